@@ -1,0 +1,1 @@
+"""Metrics, anchors, data sets and reports."""

@@ -1,0 +1,1 @@
+"""The .sgc file: header, groups of frames, end marker."""

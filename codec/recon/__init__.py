@@ -1,0 +1,1 @@
+"""Reconstruction, shared by the encoder and the decoder."""

@@ -1,0 +1,1 @@
+"""Training of the tables and networks that the codec ships."""

@@ -1,0 +1,1 @@
+"""Sample-level routines on explicit vectors. Nothing here knows the bitstream."""
