@@ -1,0 +1,80 @@
+"""Variable-length integers, and a cursor over a file or a pipe."""
+
+from typing import BinaryIO
+
+from segcodec.codec.errors import StreamError
+
+MAX_VARINT_BYTES = 10
+_BLOCK = 1 << 16
+
+
+def varints(*values: int) -> bytes:
+    """Unsigned LEB128: seven bits a byte, low bits first, with the top bit set on all but the last."""
+    data = bytearray()
+    for value in values:
+        while value >= 0x80:
+            data.append(value & 0x7F | 0x80)
+            value >>= 7
+        data.append(value)
+    return bytes(data)
+
+
+class Cursor:
+    """Reads a stream one record at a time. It keeps the record's bytes, to check or to search them."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._buffer = bytearray()
+        self._used = 0
+        self.start = 0  # the record's offset in the stream
+
+    @property
+    def position(self) -> int:
+        return self.start + self._used
+
+    @property
+    def record(self) -> bytes:
+        return bytes(self._buffer[: self._used])
+
+    def begin_record(self) -> None:
+        del self._buffer[: self._used]
+        self.start += self._used
+        self._used = 0
+
+    def peek(self, count: int) -> bytes:
+        """The next bytes; fewer at the end of the stream."""
+        end = self._used + count
+        # Block by block, so that memory follows the bytes present and not a length that they claim.
+        while len(self._buffer) < end and (block := self._file.read(min(end - len(self._buffer), _BLOCK))):
+            self._buffer += block
+        return bytes(self._buffer[self._used : end])
+
+    def take(self, count: int) -> bytes:
+        data = self.peek(count)
+        if len(data) < count:
+            raise StreamError(f"the stream is cut short at byte {self.position + len(data)}")
+        self._used += count
+        return data
+
+    def varint(self) -> int:
+        value = 0
+        for index in range(MAX_VARINT_BYTES):
+            (byte,) = self.take(1)
+            value |= (byte & 0x7F) << 7 * index
+            if byte < 0x80:
+                return value
+        raise StreamError("a number is too long")
+
+    def find(self, marker: bytes) -> bool:
+        """Begin a record at the first `marker` after this record's first byte, if there is one."""
+        self._used = min(1, len(self._buffer))
+        while True:
+            self.begin_record()
+            window = self.peek(_BLOCK)
+            found = window.find(marker)
+            if found < 0 and len(window) < _BLOCK:
+                return False
+            self._used = found if found >= 0 else _BLOCK - len(marker)
+            if found >= 0:
+                self.begin_record()
+                return True

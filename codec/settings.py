@@ -1,0 +1,43 @@
+"""What the user can ask of the encoder."""
+
+import os
+from dataclasses import dataclass
+
+from segcodec.codec.errors import SegcodecError
+from segcodec.codec.tools import enabled
+from segcodec.codec.video.format import check_choice
+
+PRESETS = ("fast", "medium", "slow")
+GOPS = ("random-access", "low-delay", "intra")
+MAX_THREADS = 1024
+
+
+@dataclass(frozen=True)
+class EncoderSettings:
+    qp: int = 32  # HEVC's scale: 0 to 51, and lower is better
+    preset: str = "medium"
+    gop: str = "random-access"
+    keyint: int | None = None  # frames between key frames; None is about 5 seconds, 0 is only one
+    prefilter: str | int = "auto"  # "auto", "off", or a strength from 1 to 15
+    disable: frozenset[str] = frozenset()  # names from tools.TOOL_NAMES
+    threads: int | None = None  # None is every usable core
+
+    def __post_init__(self) -> None:
+        check_choice("QP", self.qp, range(52))
+        check_choice("preset", self.preset, PRESETS)
+        check_choice("GOP mode", self.gop, GOPS)
+        if self.keyint is not None:
+            check_choice("key frame interval", self.keyint, range(2**31))
+        if self.prefilter not in ("auto", "off", *range(1, 16)):
+            raise SegcodecError(f"the prefilter must be auto, off or from 1 to 15, not {self.prefilter!r}")
+        object.__setattr__(self, "disable", frozenset(name.lower() for name in self.disable))
+        enabled(self.disable)
+        thread_count(self.threads)
+
+
+def thread_count(threads: int | None) -> int:
+    """The number of threads to run: as asked, or one for each core that this process may use."""
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    check_choice("thread count", threads, range(1, MAX_THREADS + 1))
+    return threads
