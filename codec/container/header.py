@@ -83,7 +83,7 @@ def read_header(cursor: Cursor) -> Header:
         if zlib.crc32(cursor.record).to_bytes(4, "little") != cursor.take(4):
             raise StreamError(f"damaged: the checksum at byte {cursor.position - 4} does not match")
         if version != VERSION:
-            raise _unknown(f"format version {version}")
+            raise unknown(f"format version {version}")
         return _parse_body(Cursor(io.BytesIO(body)))
     except SegcodecError as error:
         raise StreamError(f"header at byte 0: {error}") from None
@@ -95,9 +95,9 @@ def _parse_body(body: Cursor) -> Header:
     fps = _read_field(body, Fraction)
     tools, tables, mask = body.varint(), body.varint(), body.varint()
     if unknown := tools & ~sum(Tool):
-        raise _unknown(f"tool flags {unknown:#x}")
+        raise unknown(f"tool flags {unknown:#x}")
     if mask >> len(_OPTIONAL):
-        raise _unknown("header fields")
+        raise unknown("header fields")
     optional = {
         name: _read_field(body, kind) for bit, (name, kind) in enumerate(_OPTIONAL.items()) if mask >> bit & 1
     }
@@ -119,7 +119,7 @@ def _read_field(body: Cursor, kind: Any) -> Any:
     if isinstance(kind, Sequence):
         index = body.varint()
         if index >= len(kind):
-            raise _unknown(f"a field value of {index}")
+            raise unknown(f"a field value of {index}")
         return kind[index]
     if kind is Fraction:
         numerator, denominator = body.varint(), body.varint()
@@ -131,5 +131,5 @@ def _read_field(body: Cursor, kind: Any) -> Any:
     return kind(*(body.varint() for _ in kind._fields))
 
 
-def _unknown(what: str) -> StreamError:
+def unknown(what: str) -> StreamError:
     return StreamError(f"the stream uses {what}, which this release cannot read; upgrade segcodec")

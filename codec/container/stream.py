@@ -70,7 +70,8 @@ class StreamWriter:
         record += bytes([count | (_TIMED if group.times else 0)])
         if group.times:
             rate = math.lcm(*(time.denominator for time in group.times))
-            ticks = [0, *(int(time * rate) for time in group.times)]
+            rate = rate if rate < 2**32 else 10**9  # times from floats are rounded to nanoseconds
+            ticks = [0, *(round(time * rate) for time in group.times)]
             record += varints(rate, *(after - before for before, after in pairwise(ticks)))
         record += varints(*map(len, group.payloads)) + b"".join(group.payloads)
         record += group.picture_crc.to_bytes(4, "little")
@@ -163,6 +164,6 @@ class StreamReader:
     def _read_times(self, count: int) -> list[Fraction]:
         rate = self._cursor.varint()
         steps = [self._cursor.varint() for _ in range(count)]
-        if not rate or not all(steps[1:]):
-            raise StreamError("damaged: its timestamps do not increase")
+        if not rate:
+            raise StreamError("damaged: its clock has no rate")
         return [Fraction(ticks, rate) for ticks in accumulate(steps)]

@@ -25,6 +25,8 @@ CHROMA_SITINGS = (None, "left", "center", "topleft", "top", "bottomleft", "botto
 FIELD_ORDERS = ("progressive", "top-first", "bottom-first")
 ROTATIONS = (0, 90, 180, 270)
 
+MASTERING_UNITS = (50_000,) * 8 + (10_000,) * 2
+
 
 class TimedFrame(tuple[np.ndarray, ...]):
     """A frame shown at `time` seconds. A plain frame is shown at its index divided by the frame rate."""
@@ -53,6 +55,11 @@ class MasteringDisplay(NamedTuple):
     white_y: int
     min_luminance: int
     max_luminance: int
+
+    @property
+    def real(self) -> tuple[float, ...]:
+        """The values as plain chromaticities and cd/m²."""
+        return tuple(value / unit for value, unit in zip(self, MASTERING_UNITS, strict=True))
 
 
 class ContentLight(NamedTuple):
@@ -161,12 +168,28 @@ class VideoFormat:
         """When a frame is shown, in seconds."""
         return frame.time if isinstance(frame, TimedFrame) else index / self.fps
 
+    def time_after(self, previous: Fraction | None, frame: Frame, index: int) -> Fraction:
+        """`time_of`, refusing a time that does not follow the previous frame's or cannot be stored."""
+        time = self.time_of(frame, index)
+        if not 0 <= time < 2**32 or (previous is not None and time <= previous):
+            raise SegcodecError(f"frame {index} is at {float(time):g} s, but times must rise from 0 or later")
+        return time
+
     def shown_at(self, frame: Frame, index: int, time: Fraction) -> Frame:
         """The frame, carrying its time only if that is not the one its index implies."""
         return tuple(frame) if time == index / self.fps else TimedFrame(frame, time)
 
 
 METADATA_DEFAULTS = {field.name: field.default for field in fields(VideoFormat)[5:]}
+METADATA_LABELS = {name: name.replace("_", " ") for name in METADATA_DEFAULTS} | {
+    "aspect": "pixel aspect ratio",
+    "color_range": "colour range",
+    "primaries": "colour primaries",
+    "transfer": "transfer function",
+    "matrix": "colour matrix",
+    "mirrored": "mirroring",
+    "content_light": "content light level",
+}
 
 
 def planar_layout(pix_fmt: str) -> tuple[str, int] | None:

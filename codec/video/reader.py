@@ -1,0 +1,100 @@
+"""Opens any input as frames: chooses the reader, and checks what it gives."""
+
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
+from pathlib import Path
+
+from segcodec.codec.errors import SegcodecError
+from segcodec.codec.video import y4m
+from segcodec.codec.video.clip import Span, Video
+from segcodec.codec.video.files import naming, open_input, sniff
+from segcodec.codec.video.format import Frame, planar_layout
+from segcodec.codec.video.paths import Numbered, StrPath, is_pipe
+from segcodec.codec.video.raw import read_raw
+from segcodec.codec.video.rawname import RAW_SUFFIXES
+
+log = logging.getLogger(__name__)
+
+# Long enough that samples are most unlikely to match by chance.
+_SIGNATURES = {
+    "an MP4 or MOV file": rb"\0...ftyp",
+    "a Matroska or WebM file": rb"\x1a\x45\xdf\xa3",
+    "an AVI file": rb"RIFF....AVI ",
+    "an IVF file": rb"DKIF\0\0",
+    "an MPEG transport stream": rb"\x47\x40[\0\x11][\x10-\x1f]\0[\0\x42][\xb0\xf0]",
+    "an H.264 or HEVC stream": rb"\0\0\0\x01(\x67[\x42\x4d\x64\x6e\x7a\xf4]|\x09.\0\0|\x40\x01\x0c.\xff\xff)",
+    "a PNG image": rb"\x89PNG\r\n",
+}
+_CONTAINER_SUFFIXES = {".mp4", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mpg", ".flv", ".mxf", ".gif", ".jpg"}
+
+
+@contextmanager
+def open_video(
+    path: StrPath,
+    *,
+    size: tuple[int, int] | None = None,
+    pix_fmt: str | None = None,
+    fps: Fraction | None = None,
+    seek: int = 0,
+    frames: int | None = None,
+) -> Iterator[Video]:
+    """Read raw video, Y4M, numbered images (frame%04d.png) or whatever FFmpeg reads; `-` is standard input.
+
+    `size` (width, height) and `pix_fmt` describe raw video. Containers and images are converted to
+    `pix_fmt`. `fps` replaces the file's rate and timestamps.
+    """
+    span = Span(seek, frames)
+    with ExitStack() as stack:
+        numbered = None if Path(path).exists() else Numbered.parse(path)
+        file = None if numbered else stack.enter_context(open_input(path))
+        with naming(path):
+            if numbered:
+                from segcodec.codec.video.demux import read_images
+
+                video, first = read_images(numbered.existing(), pix_fmt, fps), 0
+            else:
+                assert file
+                head, file = sniff(file, 16)
+                if head.startswith(y4m.MAGIC):
+                    video, first = y4m.read_y4m(file, fps), 0
+                    if pix_fmt and planar_layout(pix_fmt) != (video.format.chroma, video.format.depth):
+                        raise SegcodecError(f"its Y4M header says {video.format.pix_fmt}, not {pix_fmt}")
+                    if Path(path).suffix.lower() in RAW_SUFFIXES:
+                        log.warning(f"{path} is Y4M, not raw video; going by its header")
+                elif _is_raw(path, head, size):
+                    name = "standard input" if is_pipe(path) else Path(path).name
+                    video, first = read_raw(file, name, size, pix_fmt, fps, span)
+                else:
+                    from segcodec.codec.video.demux import read_container
+
+                    video, first = stack.enter_context(read_container(file, pix_fmt, fps)), 0
+            format = video.format
+            if size and tuple(size) != (format.width, format.height):
+                raise SegcodecError(
+                    f"it is {format.width}x{format.height}; --size is for raw video and does not scale"
+                )
+
+        def checked() -> Iterator[Frame]:
+            with naming(path):
+                for index, frame in enumerate(span.select(format, enumerate(video, first)), seek):
+                    format.check_frame(frame, index)
+                    yield frame
+
+        yield Video(format, checked(), span.length(video.frame_count))
+
+
+def _is_raw(path: StrPath, head: bytes, size: tuple[int, int] | None) -> bool:
+    if not head:
+        raise SegcodecError("it is empty")
+    if head.startswith(b"SGC\x01"):
+        raise SegcodecError("it is a segcodec stream; decode it first")
+    suffix = Path(path).suffix.lower()
+    kind = next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, head, re.DOTALL)), None)
+    if suffix in RAW_SUFFIXES and kind:
+        raise SegcodecError(f"it is {kind}, not raw video; give it the right extension")
+    if suffix == ".y4m" and not kind and not size:
+        raise SegcodecError("it does not start with YUV4MPEG2; if it is raw video, give --size WxH")
+    return suffix in RAW_SUFFIXES or (size is not None and not kind and suffix not in _CONTAINER_SUFFIXES)
