@@ -9,17 +9,35 @@ from segcodec.codec.errors import SegcodecError
 class Tool(enum.IntFlag):
     """Tools that change the decoding process. A stream's header says which ones it uses."""
 
-    DEBLOCK = 1 << 0
-    CDEF = 1 << 1
-    ALF = 1 << 2
+    DEBLOCK = 1 << 0  # deblocking filter
+    CDEF = 1 << 1  # constrained directional enhancement filter
+    ALF = 1 << 2  # adaptive Wiener loop filter
+    MTT = 1 << 3  # binary and ternary splits
+    TCQ = 1 << 4  # trellis-coded quantisation
+    MTS = 1 << 5  # DST-VII and DCT-VIII
+    SECONDARY = 1 << 6  # trained secondary transforms
+    TSKIP = 1 << 7  # transform skip
+    CFL = 1 << 8  # chroma from luma
+    MRL = 1 << 9  # intra prediction from farther lines
+    AFFINE = 1 << 10  # affine motion
+    SBTMVP = 1 << 11  # temporal motion for each 8x8 cell
+    DMVR = 1 << 12  # bilateral refinement of merged vectors
+    BDOF = 1 << 13  # bi-directional optical flow
+    AMVR = 1 << 14  # adaptive vector precision
+    MMVD = 1 << 15  # merge with an offset
+    WEDGE = 1 << 16  # two motions blended along a line
+    BCW = 1 << 17  # unequal bi-prediction weights
+    REORDER = 1 << 18  # merge lists ordered by template
+    OBMC = 1 << 19  # overlapped motion compensation
+    MIXER = 1 << 20  # the network that refines each bin's probability
 
 
 class Aid(enum.IntFlag):
     """Tools that only the encoder knows about."""
 
-    TPL = 1 << 0
-    MCTF = 1 << 1
-    SCENECUT = 1 << 2
+    TPL = 1 << 0  # block QP from temporal propagation
+    MCTF = 1 << 1  # motion-compensated temporal pre-filter
+    SCENECUT = 1 << 2  # key frames at cuts, and adaptive group length
 
 
 TOOL_NAMES = tuple(name.lower() for name in (*Tool.__members__, *Aid.__members__))

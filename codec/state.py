@@ -1,0 +1,207 @@
+"""What the encoder and the decoder both know about a frame while they code it."""
+
+import enum
+
+from segcodec.kernels.native.functions import inline
+from segcodec.kernels.native.memory import I8, I16, I32, Int8, Int16, Record, embed
+from segcodec.kernels.plane import Plane
+
+CTU = 64  # the side of a coding tree unit
+BLOCKS_PER_CTU = 320  # 4x4 luma blocks and 8x8 chroma blocks
+LEVELS_PER_CTU = 3 * CTU * CTU
+MAX_REFERENCES = 4  # in each of the two lists
+MAX_QP = 63
+MAX_VECTOR = 16383  # in 1/16 sample
+HISTORY = 6
+
+
+class Tree(enum.IntEnum):
+    """The planes that a partition tree covers. Key frames partition luma and chroma separately."""
+
+    JOINT = 0
+    LUMA = 1
+    CHROMA = 2
+
+
+class Mode(enum.IntEnum):
+    """How a block is predicted."""
+
+    ABSENT = 0  # outside the frame, or not coded yet
+    INTRA = 1
+    VECTOR = 2  # coded vectors
+    AFFINE = 3  # coded vectors and their gradients
+    MERGE = 4  # this and all that follow take their motion from a list of candidates
+    OFFSET = 5  # a merge candidate, moved a little
+    WEDGE = 6  # two merge candidates, blended along a line
+    SUBBLOCK = 7  # motion that varies across the block, from temporal or affine candidates
+
+
+class Transform(enum.IntEnum):
+    DCT = 0
+    SINE = 1  # the first of four pairings of DST-VII and DCT-VIII
+    SKIP = 5
+    SECONDARY = 6  # the first of SECONDARY_KERNELS that follow a DCT
+
+
+SECONDARY_KERNELS = 3
+SECONDARY_SETS = 20  # planar, DC, 17 bands of directions, and inter
+SECONDARY_SPAN = 48  # the most coefficients that a secondary transform mixes
+
+
+class Motion(Record):
+    vector: I16 = embed(2, 2)  # by list, (x, y) in 1/16 luma sample; zero where the list is unused
+    reference: I8 = embed(2)  # by list; -1 where it is unused, so (-1, -1) means no motion
+    weight: Int16  # an index into BI_WEIGHTS
+
+
+class Residual(Record):
+    """One plane's quantised coefficients."""
+
+    levels: I16  # in scan order
+    count: Int16  # up to and including the last that is not zero; 0 when there is no residual
+    transform: Int8
+
+
+class Block(Record):
+    """A leaf of the partition tree. Position and size are in luma samples, also in a chroma tree."""
+
+    x: Int16
+    y: Int16
+    width: Int8
+    height: Int8
+    tree: Int8
+    mode: Int8
+    path: int  # the splits that lead here from the root, three bits each, the first lowest
+    qp: Int8
+    direction: Int8  # the luma intra mode
+    chroma_mode: Int8
+    line: Int8  # how far from the block intra prediction takes its samples
+    candidate: I8 = embed(2)  # merge indices, or for coded vectors each list's predictor
+    variant: Int8  # which offset or wedge; for coded affine motion, whether it has all six parameters
+    precision: Int8  # of coded vectors
+    warped: bool  # whether `warp` applies
+    motion: Motion = embed()  # at the block's centre
+    second: Motion = embed()  # on a wedge's other side
+    warp: I16 = embed(2, 4)  # by list: d(vx)/dx, d(vx)/dy, d(vy)/dx, d(vy)/dy in 1/4096
+    difference: I16 = embed(2, 6)  # by list, as coded: the vector, then the warp
+    residual: Residual = embed(3)
+
+
+class Picture(Record):
+    """A decoded frame, as later frames see it."""
+
+    planes: Plane = embed(3)  # padded to whole 8x8 luma cells
+    motion: Motion  # for each 8x8 cell
+    order: int  # its place in display order
+    distances: I32 = embed(2, MAX_REFERENCES)  # its order minus each reference's
+
+
+class Transforms(Record):
+    """The trained secondary transforms, for 16 and for 48 coefficients, as `multiply_vector` takes them."""
+
+    forward: I16 = embed(2, SECONDARY_SETS, SECONDARY_KERNELS, SECONDARY_SPAN * SECONDARY_SPAN)
+    inverse: I16 = embed(2, SECONDARY_SETS, SECONDARY_KERNELS, SECONDARY_SPAN * SECONDARY_SPAN)
+
+
+class FrameState(Record):
+    width: int  # of luma, a multiple of 8
+    height: int
+    depth: int  # bits a sample inside the codec, at least 10
+    plane_count: int
+    shift_x: I8 = embed(3)  # by plane
+    shift_y: I8 = embed(3)
+    tools: int
+    is_key: bool
+    layer: int  # in the hierarchy of its group
+    qp: int
+    qp_offset: I8 = embed(3)  # by plane
+    varying_qp: bool  # whether blocks may differ from the frame's QP
+    reference_count: I8 = embed(2)
+    references: Picture = embed(2, MAX_REFERENCES)
+    collocated: Picture = embed()  # the reference whose motion predicts this frame's
+    picture: Picture = embed()
+    transforms: Transforms
+    blocks: Block  # one absent block, and then BLOCKS_PER_CTU for each unit
+    block_counts: I32  # by unit
+    luma_cells: I32  # for each 4x4 cell, its index in `blocks`
+    chroma_cells: I32  # the same array, except in key frames
+
+
+class Cursor(Record):
+    """What is carried from block to block along a row of units."""
+
+    frame: FrameState
+    next_block: int  # an index into the frame's blocks
+    next_levels: I16
+    history: Motion = embed(HISTORY)  # the newest first
+    history_count: int
+    last_qp: int
+    region_qp: I8 = embed(5)  # see `qp_region`; -1 until the unit has coded it
+
+
+@inline
+def uses(frame: FrameState, tool: int) -> bool:
+    return frame.tools & tool != 0
+
+
+@inline
+def block_covering(frame: FrameState, tree: int, x: int, y: int) -> Block:
+    """The block of this tree at a luma position. Its mode is ABSENT where there is none yet."""
+    if x < 0 or y < 0 or x >= frame.width or y >= frame.height:
+        return frame.blocks
+    cells = frame.chroma_cells if tree == Tree.CHROMA else frame.luma_cells
+    return frame.blocks[cells[(y >> 2) * (frame.width >> 2) + (x >> 2)]]
+
+
+@inline
+def left_of(frame: FrameState, block: Block) -> Block:
+    return block_covering(frame, block.tree, block.x - 1, block.y + block.height - 1)
+
+
+@inline
+def above_of(frame: FrameState, block: Block) -> Block:
+    return block_covering(frame, block.tree, block.x + block.width - 1, block.y - 1)
+
+
+@inline
+def motion_cell(frame: FrameState, picture: Picture, x: int, y: int) -> Motion:
+    return picture.motion[(y >> 3) * (frame.width >> 3) + (x >> 3)]
+
+
+@inline
+def plane_range(frame: FrameState, tree: int) -> tuple[int, int]:
+    """The first plane of a tree, and one past its last."""
+    return int(tree == Tree.CHROMA), 1 if tree == Tree.LUMA else frame.plane_count
+
+
+@inline
+def plane_size(frame: FrameState, block: Block, plane: int) -> tuple[int, int]:
+    return block.width >> frame.shift_x[plane], block.height >> frame.shift_y[plane]
+
+
+@inline
+def has_residual(block: Block) -> bool:
+    return block.residual[0].count | block.residual[1].count | block.residual[2].count != 0
+
+
+@inline
+def is_skipped(block: Block) -> bool:
+    return block.mode >= Mode.MERGE and not has_residual(block)
+
+
+@inline
+def qp_region(block: Block) -> int:
+    """A unit has a QP for each quadrant, and a fifth for blocks that lie in more than one."""
+    if (block.x & 31) + block.width > 32 or (block.y & 31) + block.height > 32:
+        return 4
+    return (block.y >> 4 & 2) + (block.x >> 5 & 1)
+
+
+@inline
+def units_across(frame: FrameState) -> int:
+    return (frame.width + CTU - 1) // CTU
+
+
+@inline
+def unit_index(frame: FrameState, x: int, y: int) -> int:
+    return y // CTU * units_across(frame) + x // CTU

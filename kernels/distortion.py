@@ -1,0 +1,91 @@
+"""Sums of differences between blocks. Widths and heights are multiples of 4."""
+
+import numpy as np
+
+from segcodec.kernels.native.functions import Constant, inline, unit
+from segcodec.kernels.native.memory import I16
+from segcodec.kernels.vector import Vector, convert, lane_numbers, load_rows, madd, pair, select, splat, swap, total
+
+ONES = 0x10001  # the factors with which `madd` adds neighbouring lanes
+
+
+@inline
+def _sad(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int, lanes: Constant) -> int:
+    sums = madd(load_rows(a, a_stride, lanes, 2), pair(0, 0))
+    for y in range(0, height, 2):
+        for x in range(0, width, lanes):
+            first = load_rows(a + y * a_stride + x, a_stride, lanes, 2)
+            sums += madd(abs(first - load_rows(b + y * b_stride + x, b_stride, lanes, 2)), ONES)
+    return total(sums)
+
+
+@unit
+def sad(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int) -> int:
+    """The sum of absolute differences."""
+    if width & 15 == 0:
+        return _sad(a, a_stride, b, b_stride, width, height, 16)
+    if width & 7 == 0:
+        return _sad(a, a_stride, b, b_stride, width, height, 8)
+    return _sad(a, a_stride, b, b_stride, width, height, 4)
+
+
+@inline
+def _sse(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int, lanes: Constant) -> int:
+    sums = splat(np.int64, lanes, 0)
+    for y in range(0, height, 4):
+        for x in range(0, width, lanes):
+            top, bottom = a + y * a_stride + x, b + y * b_stride + x
+            upper = load_rows(top, a_stride, lanes, 2) - load_rows(bottom, b_stride, lanes, 2)
+            top, bottom = top + 2 * a_stride, bottom + 2 * b_stride
+            lower = load_rows(top, a_stride, lanes, 2) - load_rows(bottom, b_stride, lanes, 2)
+            sums += convert(madd(upper, upper) + madd(lower, lower), np.int64)
+    return total(sums)
+
+
+@unit
+def sse(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int) -> int:
+    """The sum of squared differences."""
+    if width & 15 == 0:
+        return _sse(a, a_stride, b, b_stride, width, height, 16)
+    if width & 7 == 0:
+        return _sse(a, a_stride, b, b_stride, width, height, 8)
+    return _sse(a, a_stride, b, b_stride, width, height, 4)
+
+
+@inline
+def butterfly(values: Vector, lanes: Constant, distance: Constant) -> Vector:
+    """One stage of a Hadamard transform: sums and differences of lanes `distance` apart."""
+    return swap(values, distance) + select(lane_numbers(np.int16, lanes) & distance == 0, values, -values)
+
+
+@inline
+def _satd_8x8(difference: Vector) -> Vector:
+    rows = butterfly(butterfly(butterfly(difference, 64, 1), 64, 2), 64, 4)
+    size = abs(butterfly(butterfly(rows, 64, 8), 64, 16))
+    # The last stage would overflow, but |a + b| + |a - b| is twice the larger of |a| and |b|.
+    return madd(max(size, swap(size, 32)), ONES)
+
+
+@inline
+def _satd_4x4(difference: Vector) -> Vector:
+    rows = butterfly(butterfly(difference, 16, 1), 16, 2)
+    return madd(abs(butterfly(butterfly(rows, 16, 4), 16, 8)), ONES)
+
+
+@unit
+def satd(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int, depth: int) -> int:
+    """Twice the sum of absolute orthonormal Hadamard coefficients, over 8x8 tiles where they fit."""
+    excess = depth - 10  # 16-bit lanes hold the transform of 10-bit differences
+    if (width | height) & 7 == 0:
+        large = splat(np.int32, 32, 0)
+        for y in range(0, height, 8):
+            for x in range(0, width, 8):
+                tile = load_rows(a + y * a_stride + x, a_stride, 8, 8) >> excess
+                large += _satd_8x8(tile - (load_rows(b + y * b_stride + x, b_stride, 8, 8) >> excess))
+        return (total(large) << excess) >> 2
+    small = splat(np.int32, 8, 0)
+    for y in range(0, height, 4):
+        for x in range(0, width, 4):
+            cell = load_rows(a + y * a_stride + x, a_stride, 4, 4) >> excess
+            small += _satd_4x4(cell - (load_rows(b + y * b_stride + x, b_stride, 4, 4) >> excess))
+    return (total(small) << excess) >> 1
