@@ -1,0 +1,1 @@
+"""The encoders that a benchmark can run, each as a pair of commands."""

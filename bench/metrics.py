@@ -1,0 +1,169 @@
+"""Picture quality. docs/benchmarking.md states each formula."""
+
+import math
+from collections.abc import Collection, Iterable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import zip_longest
+from statistics import fmean
+
+import numpy as np
+
+from segcodec.bench.clips import Source
+from segcodec.bench.vmaf import MIN_SIDE as VMAF_MIN_SIDE
+from segcodec.bench.vmaf import Vmaf
+from segcodec.codec.errors import SegcodecError
+from segcodec.codec.video import VideoFormat
+from segcodec.codec.video.format import Frame
+
+# Each metric's scores.
+METRICS = {
+    "psnr": ("psnr_y", "psnr_u", "psnr_v", "psnr_yuv"),
+    "ssim": ("ssim",),
+    "ms-ssim": ("ms_ssim",),
+    "vmaf": ("vmaf",),
+    "temporal": ("temporal_psnr",),
+}
+SCORES = tuple(score for scores in METRICS.values() for score in scores)
+MAX_DB = 100.0  # stands for no error at all, which has no finite value
+WINDOW = 11
+MS_SSIM_SHRINK = 16  # between the first of its five scales and the last
+MS_SSIM_MIN_SIDE = 2 * MS_SSIM_SHRINK + 1
+
+Scores = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    per_frame: list[Scores]  # a score that cannot be had is left out
+    notes: list[str]
+
+    @property
+    def means(self) -> Scores:
+        columns = {name: [row[name] for row in self.per_frame if name in row] for name in SCORES}
+        return {name: fmean(column) for name, column in columns.items() if column}
+
+
+def choose_metrics(names: str) -> tuple[str, ...]:
+    """The metrics in a list such as "ssim,vmaf", or "all". PSNR is always among them."""
+    chosen = {name.strip().lower().replace("_", "-") for name in names.split(",")}
+    for name in sorted(chosen - {*METRICS, "all"}):
+        raise SegcodecError(f"unknown metric {name!r}; the metrics are {', '.join(METRICS)}")
+    return tuple(name for name in METRICS if chosen & {name, "all"} or name == "psnr")
+
+
+def compare(reference: Source, distorted: Source, metrics: Collection[str] = METRICS) -> Comparison:
+    with reference.open() as (format, originals), distorted.open() as (other, copies):
+        if layout(format) != layout(other):
+            raise SegcodecError(
+                f"{reference.path} is {layout(format)}, but {distorted.path} is {layout(other)}"
+            )
+        return measure(format, _pairs(reference, originals, distorted, copies), metrics)
+
+
+def layout(format: VideoFormat) -> str:
+    return f"{format.width}x{format.height} {format.pix_fmt}"
+
+
+def measure(
+    format: VideoFormat, pairs: Iterable[tuple[Frame, Frame]], metrics: Collection[str]
+) -> Comparison:
+    """Score (reference, distorted) frames. Only the previous pair is kept in memory."""
+    peak, side = 2**format.depth - 1, min(format.width, format.height)
+    rows = []
+    previous_error = None
+    with ExitStack() as stack:
+        vmaf = stack.enter_context(Vmaf(format)) if "vmaf" in metrics and side >= VMAF_MIN_SIDE else None
+        for original, copy in pairs:
+            errors = [b.astype(np.int32) - a for a, b in zip(original, copy, strict=True)]
+            planes = [psnr(error, peak) for error in errors]
+            row = dict(zip(METRICS["psnr"], planes, strict=False))
+            row["psnr_yuv"] = weighted_psnr(*planes)
+            if "ssim" in metrics:
+                row["ssim"] = ssim(original[0], copy[0], peak)
+            if "ms-ssim" in metrics and side >= MS_SSIM_MIN_SIDE:
+                row["ms_ssim"] = ms_ssim(original[0], copy[0], peak)
+            if "temporal" in metrics and previous_error is not None:
+                row["temporal_psnr"] = psnr(errors[0] - previous_error, peak)
+            if vmaf:
+                vmaf.add(original[0], copy[0])
+            previous_error = errors[0]
+            rows.append(row)
+        if vmaf:
+            for row, score in zip(rows, vmaf.finish(), strict=True):
+                row["vmaf"] = score
+    return Comparison(rows, treatments(format, len(rows), metrics))
+
+
+def treatments(format: VideoFormat, frames: int, metrics: Collection[str]) -> list[str]:
+    """How the metrics depart from their definitions on a small or short clip."""
+    side = min(format.width, format.height)
+    notes = []
+    if "ssim" in metrics and (window := _window(side)) < WINDOW:
+        notes.append(f"SSIM mirrors the frame's edges, which are closer than its {WINDOW}-sample window")
+    if "ms-ssim" in metrics:
+        if side < MS_SSIM_MIN_SIDE:
+            notes.append(f"no MS-SSIM: it needs {MS_SSIM_MIN_SIDE} samples a side")
+        elif (window := _window(side, MS_SSIM_SHRINK)) < WINDOW:
+            notes.append(f"MS-SSIM uses a window of {window}, not {WINDOW}, to fit the frame")
+    if "vmaf" in metrics and side < VMAF_MIN_SIDE:
+        notes.append(f"no VMAF: it needs {VMAF_MIN_SIDE} samples a side")
+    if "temporal" in metrics and frames < 2:
+        notes.append("no temporal PSNR: it needs two frames")
+    return notes
+
+
+def decibels(ratio: float) -> float:
+    """-10 log10 of an error ratio, up to MAX_DB."""
+    return min(MAX_DB, -10 * math.log10(ratio)) if ratio > 0 else MAX_DB
+
+
+def psnr(error: np.ndarray, peak: int) -> float:
+    return decibels(float(np.square(error).mean()) / peak**2)
+
+
+def weighted_psnr(y: float, u: float | None = None, v: float | None = None) -> float:
+    return y if u is None or v is None else (6 * y + u + v) / 8
+
+
+def ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
+    from skimage.metrics import structural_similarity
+
+    return float(
+        structural_similarity(
+            a,
+            b,
+            win_size=_window(min(a.shape)),
+            data_range=peak,
+            gaussian_weights=True,
+            use_sample_covariance=False,
+        )
+    )
+
+
+def ms_ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
+    import pytorch_msssim
+    import torch
+
+    x, y = (torch.from_numpy(plane.astype(np.float32))[None, None] for plane in (a, b))
+    return float(pytorch_msssim.ms_ssim(x, y, peak, win_size=_window(min(a.shape), MS_SSIM_SHRINK)))
+
+
+def _window(side: int, shrink: int = 1) -> int:
+    """The largest odd window, up to the standard one, that fits a side once it has been shrunk."""
+    return min(WINDOW, (side - 1) // shrink + 1 - ((side - 1) // shrink) % 2)
+
+
+def _pairs(
+    reference: Source, originals: Iterable[Frame], distorted: Source, copies: Iterable[Frame]
+) -> Iterable[tuple[Frame, Frame]]:
+    first = second = 0
+    for original, copy in zip_longest(originals, copies):
+        first += original is not None
+        second += copy is not None
+        if first == second:
+            yield original, copy
+    if first != second:
+        raise SegcodecError(f"{reference.path} has {first} frames, but {distorted.path} has {second}")
+    if not first:
+        raise SegcodecError(f"{reference.path} has no frames")

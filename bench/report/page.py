@@ -1,0 +1,43 @@
+"""The report as one web page that needs no other file."""
+
+import base64
+import math
+from collections.abc import Mapping
+from pathlib import Path
+
+import jinja2
+
+from segcodec.bench.benchmark import Results
+from segcodec.bench.clips import Clip
+from segcodec.bench.deltas import select
+from segcodec.bench.report.tables import remarks, tables
+
+
+def render(results: Results, plots: Mapping[str, bytes]) -> str:
+    """`plots` are SVG files by title."""
+    environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
+    environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    return template.render(
+        results=results,
+        tables=tables(results),
+        remarks=remarks(results),
+        plots=plots,
+        crops={clip.name: row for clip in results.clips if (row := _crops(results, clip))},
+    )
+
+
+def _crops(results: Results, clip: Clip) -> list[tuple[str, str, bytes]]:
+    """(name, caption, PNG) of the source, then of each encoder at about the same low rate."""
+    curves = [select(results.outcome.points, clip.name, encoder) for encoder in results.encoders]
+    curves = [points for points in curves if points]
+    if not curves:
+        return []
+    target = max(points[0].bytes for points in curves)  # the lowest that they all reach
+    row = [("Source", "", results.outcome.originals[clip.name].read_bytes())]
+    for points in curves:
+        point = min(points, key=lambda point: abs(math.log(point.bytes / target)))
+        assert point.crop
+        caption = f"{clip.kbps(point.bytes):.0f} kbit/s, {point.values['psnr_yuv']:.2f} dB"
+        row.append((point.encoder, caption, point.crop.read_bytes()))
+    return row

@@ -1,0 +1,82 @@
+"""VMAF through the libvmaf filter in PyAV's FFmpeg."""
+
+import gc
+import json
+from fractions import Fraction
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Self
+
+import av
+import av.filter
+import numpy as np
+
+from segcodec.codec.video import VideoFormat
+from segcodec.codec.video.pixels import to_picture
+
+MIN_SIDE = 32  # libvmaf crashes the process on smaller frames
+TIME_BASE = Fraction(1, 25)
+
+
+class Vmaf:
+    """Takes pairs of luma planes, and gives their scores at the end. The model ignores chroma."""
+
+    def __init__(self, format: VideoFormat) -> None:
+        depth = format.depth + format.depth % 2  # the filter has no 9 or 11 bits
+        self._shift = depth - format.depth
+        self._format = VideoFormat(format.width, format.height, "420", depth)
+        self._chroma = [np.zeros(shape, format.dtype) for shape in self._format.plane_shapes[1:]]
+        self._count = 0
+        self._folder = TemporaryDirectory()
+        self._log = Path(self._folder.name, "vmaf.json")
+        self._graph = graph = av.filter.Graph()
+        self._inputs = [
+            graph.add_buffer(
+                width=format.width,
+                height=format.height,
+                format=av.VideoFormat(self._format.pix_fmt),
+                time_base=TIME_BASE,
+            )
+            for _ in ("distorted", "reference")
+        ]
+        scorer = graph.add("libvmaf", log_path=str(self._log), log_fmt="json")
+        for index, buffer in enumerate(self._inputs):
+            buffer.link_to(scorer, 0, index)
+        scorer.link_to(graph.add("buffersink"))
+        graph.configure()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._close_graph()
+        self._folder.cleanup()
+
+    def add(self, reference: np.ndarray, distorted: np.ndarray) -> None:
+        for buffer, luma in zip(self._inputs, (distorted, reference), strict=True):
+            frame = to_picture((luma << self._shift, *self._chroma), self._format)
+            frame.pts, frame.time_base = self._count, TIME_BASE
+            buffer.push(frame)
+        self._count += 1
+        self._drain()
+
+    def finish(self) -> list[float]:
+        for index in range(len(self._inputs)):
+            self._inputs[index].push(None)
+        self._drain()
+        self._close_graph()
+        return [frame["metrics"]["vmaf"] for frame in json.loads(self._log.read_bytes())["frames"]]
+
+    def _drain(self) -> None:
+        try:
+            while True:
+                self._graph.pull()
+        except (av.BlockingIOError, av.EOFError):
+            pass
+
+    def _close_graph(self) -> None:
+        """libvmaf writes its log only when the graph is freed, and the graph is in a reference cycle."""
+        if self._inputs:
+            self._inputs = []
+            del self._graph
+            gc.collect()
