@@ -99,7 +99,7 @@ def _declared(annotation: Any) -> types.Type | None:
 @cache
 def _lower(compiled: Compiled, arguments: tuple[types.Type, ...]) -> _Lowered:
     scope = {name: _stand_in(value) for name, value in compiled.globals_used().items()}
-    scope |= {name: _builtin(name) for name in ("min", "max", "abs")}
+    scope |= {name: _builtin(name) for name in ("min", "max", "abs", "int", "float")}
     function = python_types.FunctionType(compiled.function.__code__, scope | {"__builtins__": builtins})
     function.__module__ = compiled.function.__module__
     flags = compiler.Flags()
@@ -239,7 +239,6 @@ def _remember_resolutions() -> None:
     context.refresh()
     CONTEXT.refresh()
     context.refresh = lambda: None
-    type(CONTEXT).refresh = lambda _: None
     resolve, known = context.resolve_function_type, {}
 
     def remembered(function: Any, args: Any, named: Any) -> Any:

@@ -179,6 +179,16 @@ def abs_(operand: Any) -> Emitted:
 
 
 @rule
+def int_(operand: Any) -> Emitted:
+    return types.int64, lambda b, v: _broadcast(b, v, operand, types.int64)
+
+
+@rule
+def float_(operand: Any) -> Emitted:
+    return types.float64, lambda b, v: _broadcast(b, v, operand, types.float64)
+
+
+@rule
 def load(pointer: PointerType, lanes: Any) -> Emitted:
     vector = VectorType(pointer.item, lanes.literal_value)
     return vector, lambda b, p, _: b.load(typed(b, p, vector.machine), align=1)
