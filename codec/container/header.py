@@ -94,8 +94,8 @@ def _parse_body(body: Cursor) -> Header:
     chroma, depth = _read_field(body, _LAYOUTS)
     fps = _read_field(body, Fraction)
     tools, tables, mask = body.varint(), body.varint(), body.varint()
-    if unknown := tools & ~sum(Tool):
-        raise unknown(f"tool flags {unknown:#x}")
+    if flags := tools & ~sum(Tool):
+        raise unknown(f"tool flags {flags:#x}")
     if mask >> len(_OPTIONAL):
         raise unknown("header fields")
     optional = {

@@ -112,12 +112,13 @@ class StreamReader:
 
     def resync(self) -> None:
         """After a StreamError: move to the next intact key group, or to the end if there is none."""
-        while self._cursor.find(CHUNK_MARKER):
+        skip = 0  # the record that failed may itself be an intact chunk, with groups missing before it
+        while self._cursor.find(CHUNK_MARKER, skip):
             try:
                 self._found = [self._read_group(after_damage=True)]
                 return
             except StreamError:
-                continue
+                skip = 1
         self._ended = True
 
     def _read_record(self) -> Group | None:

@@ -65,9 +65,9 @@ class Cursor:
                 return value
         raise StreamError("a number is too long")
 
-    def find(self, marker: bytes) -> bool:
-        """Begin a record at the first `marker` after this record's first byte, if there is one."""
-        self._used = min(1, len(self._buffer))
+    def find(self, marker: bytes, skip: int) -> bool:
+        """Begin a record at the first `marker` from byte `skip` of this record on, if there is one."""
+        self._used = skip
         while True:
             self.begin_record()
             window = self.peek(_BLOCK)

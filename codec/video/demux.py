@@ -28,6 +28,7 @@ from segcodec.codec.video.format import (
     VideoFormat,
 )
 from segcodec.codec.video.pixels import Unpacker, coded_format
+from segcodec.codec.video.rawname import snap_to_ntsc
 
 log = logging.getLogger(__name__)
 
@@ -118,10 +119,10 @@ def _duration(container: Any, stream: Any) -> float:
 
 def _rate(stream: Any) -> Fraction:
     """The nominal rate, unless the timestamps vary so much that only their average makes sense."""
-    nominal, average = stream.guessed_rate, stream.average_rate
-    if nominal and average and nominal > 1.5 * average:
-        return average
-    return nominal or average or DEFAULT_FPS
+    nominal = stream.guessed_rate
+    average = None if stream.start_time is None else stream.average_rate  # made up, without timestamps
+    rate = average if nominal and average and nominal > 1.5 * average else nominal or average or DEFAULT_FPS
+    return snap_to_ntsc(rate, 0.0001)  # FFmpeg reads Matroska's 60000/1001 as 19001/317
 
 
 def _frames(pictures: Iterable[av.VideoFrame], format: VideoFormat, timed: bool) -> Iterator[Frame]:

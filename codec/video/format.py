@@ -91,11 +91,10 @@ class VideoFormat:
     content_light: ContentLight | None = None
 
     def __post_init__(self) -> None:
-        size = f"{self.width}x{self.height}"
-        if not (1 <= self.width <= MAX_SIDE and 1 <= self.height <= MAX_SIDE):
-            raise SegcodecError(f"the size is {size}, but each side must be from 1 to {MAX_SIDE}")
+        check_choice("width", self.width, range(1, MAX_SIDE + 1))
+        check_choice("height", self.height, range(1, MAX_SIDE + 1))
         if self.width * self.height > MAX_AREA:
-            raise SegcodecError(f"the size is {size}, but the area must not exceed 8192x8192")
+            raise SegcodecError(f"the area must be at most 8192x8192, not {self.width}x{self.height}")
         check_choice("chroma format", self.chroma, CHROMA_SHIFTS)
         check_choice("bit depth", self.depth, range(8, 13))
         check_choice("colour range", self.color_range, COLOR_RANGES)

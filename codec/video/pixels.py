@@ -88,7 +88,7 @@ def _samples(plane: Any, format: VideoFormat) -> np.ndarray:
 
 
 def packed_layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame]]:
-    """For raw NV12, YUYV, RGB and the like: the coded format, the bytes in a frame, and how to unpack them."""
+    """For raw NV12, YUYV, RGB and the like: the coded format, the bytes in a frame, and its unpacker."""
     try:
         source = av.VideoFormat(pix_fmt)
         encoder, decoder = (intra_codec("rawvideo", mode, base, pix_fmt) for mode in "wr")

@@ -54,8 +54,12 @@ def parse_name(name: str) -> NameHints:
 def parse_rate(text: str) -> Fraction:
     """25, 30000/1001 or 30000:1001. 29.97, 23.976 and the like stand for their exact NTSC rates."""
     rate = Fraction(text.replace(":", "/"))
+    return snap_to_ntsc(rate, 0.005) if "." in text else rate
+
+
+def snap_to_ntsc(rate: Fraction, tolerance: float) -> Fraction:
     ntsc = round(rate) * Fraction(1000, 1001)
-    return ntsc if "." in text and rate.denominator > 1 and abs(rate - ntsc) < 0.005 else rate
+    return ntsc if ntsc and rate.denominator > 1 and abs(rate - ntsc) < tolerance else rate
 
 
 def _rate(text: str) -> Fraction | None:

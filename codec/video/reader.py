@@ -1,11 +1,13 @@
 """Opens any input as frames: chooses the reader, and checks what it gives."""
 
 import logging
+import os
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
+from typing import BinaryIO
 
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video import y4m
@@ -48,34 +50,13 @@ def open_video(
     """
     span = Span(seek, frames)
     with ExitStack() as stack:
-        numbered = None if Path(path).exists() else Numbered.parse(path)
-        file = None if numbered else stack.enter_context(open_input(path))
+        images = None if os.path.exists(path) else Numbered.parse(path)
+        source = images or stack.enter_context(open_input(path))
         with naming(path):
-            if numbered:
-                from segcodec.codec.video.demux import read_images
-
-                video, first = read_images(numbered.existing(), pix_fmt, fps), 0
-            else:
-                assert file
-                head, file = sniff(file, 16)
-                if head.startswith(y4m.MAGIC):
-                    video, first = y4m.read_y4m(file, fps), 0
-                    if pix_fmt and planar_layout(pix_fmt) != (video.format.chroma, video.format.depth):
-                        raise SegcodecError(f"its Y4M header says {video.format.pix_fmt}, not {pix_fmt}")
-                    if Path(path).suffix.lower() in RAW_SUFFIXES:
-                        log.warning(f"{path} is Y4M, not raw video; going by its header")
-                elif _is_raw(path, head, size):
-                    name = "standard input" if is_pipe(path) else Path(path).name
-                    video, first = read_raw(file, name, size, pix_fmt, fps, span)
-                else:
-                    from segcodec.codec.video.demux import read_container
-
-                    video, first = stack.enter_context(read_container(file, pix_fmt, fps)), 0
+            video, first = _start(stack, path, source, size, pix_fmt, fps, span)
             format = video.format
             if size and tuple(size) != (format.width, format.height):
-                raise SegcodecError(
-                    f"it is {format.width}x{format.height}; --size is for raw video and does not scale"
-                )
+                raise SegcodecError(f"it is {format.width}x{format.height}; --size does not scale")
 
         def checked() -> Iterator[Frame]:
             with naming(path):
@@ -84,6 +65,37 @@ def open_video(
                     yield frame
 
         yield Video(format, checked(), span.length(video.frame_count))
+
+
+def _start(
+    stack: ExitStack,
+    path: StrPath,
+    source: Numbered | BinaryIO,
+    size: tuple[int, int] | None,
+    pix_fmt: str | None,
+    fps: Fraction | None,
+    span: Span,
+) -> tuple[Video, int]:
+    """The right reader's video, and the index of the frame that it starts at."""
+    if isinstance(source, Numbered):
+        from segcodec.codec.video.demux import read_images
+
+        return read_images(source.existing(), pix_fmt, fps), 0
+    head, file = sniff(source, 16)
+    if head.startswith(y4m.MAGIC):
+        video = y4m.read_y4m(file, fps)
+        if pix_fmt and planar_layout(pix_fmt) != (video.format.chroma, video.format.depth):
+            raise SegcodecError(f"its Y4M header says {video.format.pix_fmt}, not {pix_fmt}")
+        if Path(path).suffix.lower() in RAW_SUFFIXES:
+            log.warning(f"{path} is Y4M, not raw video; going by its header")
+        return video, 0
+    if _is_raw(path, head, size):
+        return read_raw(
+            file, "standard input" if is_pipe(path) else Path(path).name, size, pix_fmt, fps, span
+        )
+    from segcodec.codec.video.demux import read_container
+
+    return stack.enter_context(read_container(file, pix_fmt, fps)), 0
 
 
 def _is_raw(path: StrPath, head: bytes, size: tuple[int, int] | None) -> bool:

@@ -1,0 +1,106 @@
+"""segcodec info"""
+
+import json
+from fractions import Fraction
+from typing import Any
+
+import click
+
+from segcodec.codec import ContentLight, MasteringDisplay, StreamInfo, read_info
+from segcodec.codec.video.format import METADATA_LABELS
+
+# The common codes of ITU-T H.273.
+_CODE_NAMES = {
+    "primaries": {
+        1: "BT.709",
+        5: "BT.601 625",
+        6: "BT.601 525",
+        9: "BT.2020",
+        11: "DCI-P3",
+        12: "Display P3",
+    },
+    "transfer": {1: "BT.709", 6: "BT.601", 8: "linear", 13: "sRGB", 14: "BT.2020", 16: "PQ", 18: "HLG"},
+    "matrix": {0: "identity", 1: "BT.709", 5: "BT.601 625", 6: "BT.601 525", 8: "YCgCo", 9: "BT.2020"},
+}
+
+
+@click.command()
+@click.argument("source", metavar="IN.sgc")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+def info(source: str, as_json: bool) -> None:
+    """Describe a stream."""
+    stream = read_info(source)
+    if as_json:
+        click.echo(json.dumps(_record(stream), indent=2))
+        return
+    rows = _rows(stream)
+    for label, text in rows.items():
+        click.echo(f"{label:<{max(map(len, rows))}}  {text}")
+
+
+def _record(stream: StreamInfo) -> dict[str, Any]:
+    header, format = stream.header, stream.format
+    return {
+        "width": format.width,
+        "height": format.height,
+        "pix_fmt": format.pix_fmt,
+        "chroma": format.chroma,
+        "depth": format.depth,
+        "fps": _plain(format.fps),
+        "variable_rate": stream.variable_rate,
+        "frames": stream.frames,
+        "key_frames": stream.key_frames,
+        "duration": float(stream.duration),
+        "bytes": stream.size,
+        "kbps": stream.kbps,
+        "metadata": {name: _plain(value) for name, value in format.metadata.items()},
+        "version": header.version,
+        "tools": _tools(stream),
+        "tables": header.tables,
+        "networks": header.networks,
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Fraction):
+        return f"{value.numerator}/{value.denominator}"
+    return value._asdict() if isinstance(value, MasteringDisplay | ContentLight) else value
+
+
+def _tools(stream: StreamInfo) -> list[str]:
+    return [str(tool.name).lower() for tool in stream.header.tools]
+
+
+def _rows(stream: StreamInfo) -> dict[str, str]:
+    header, format = stream.header, stream.format
+    networks = "".join(f", network {network}" for network in header.networks)
+    return {
+        "size": f"{format.width}x{format.height}",
+        "pixel format": format.pix_fmt,
+        "frame rate": f"{format.fps} fps" + (", with variable timestamps" if stream.variable_rate else ""),
+        "frames": f"{stream.frames:,}",
+        "key frames": f"{len(stream.key_frames):,}",
+        "duration": f"{float(stream.duration):.3f} s",
+        "bytes": f"{stream.size:,}",
+        "bit rate": f"{stream.kbps:,.1f} kbit/s",
+        **{METADATA_LABELS[name]: _in_words(name, value) for name, value in format.metadata.items()},
+        "tools": ", ".join(_tools(stream)) or "none",
+        "format": f"version {header.version}, table set {header.tables}{networks}",
+    }
+
+
+def _in_words(name: str, value: Any) -> str:
+    match name:
+        case "aspect":
+            return f"{value.numerator}:{value.denominator}"
+        case "rotation":
+            return f"{value} degrees anticlockwise"
+        case "mirrored":
+            return "left to right"
+        case "content_light":
+            return f"MaxCLL {value.max_cll}, MaxFALL {value.max_fall}"
+        case "mastering_display":
+            return "R({:g}, {:g}) G({:g}, {:g}) B({:g}, {:g}) white({:g}, {:g}), {:g} to {:g} nits".format(
+                *value.real
+            )
+    return _CODE_NAMES.get(name, {}).get(value, str(value))

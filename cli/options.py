@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+import re
+from fractions import Fraction
+
+import click
+
+from segcodec.codec.video.rawname import parse_rate
+
+
+def size(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)[xX](\d+)", text)
+    if not match:
+        raise ValueError(f"{text!r} is not a size such as 416x240")
+    return int(match[1]), int(match[2])
+
+
+def rate(text: str) -> Fraction:
+    if not re.fullmatch(r"\d+(\.\d+|[/:]0*[1-9]\d*)?", text) or not parse_rate(text):
+        raise ValueError(f"{text!r} is not a rate such as 25, 29.97 or 30000/1001")
+    return parse_rate(text)
+
+
+seek = click.option(
+    "--seek", type=click.IntRange(0), default=0, metavar="N", help="Start at frame N, from 0."
+)
+frames = click.option("--frames", type=click.IntRange(1), metavar="N", help="Stop after N frames.")
+threads = click.option(
+    "--threads", type=click.IntRange(1), metavar="N", help="Never changes the result.  [default: every core]"
+)
+overwrite = click.option("-y", "overwrite", is_flag=True, help="Replace existing outputs.")

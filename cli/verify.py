@@ -1,0 +1,27 @@
+"""segcodec verify"""
+
+import click
+
+from segcodec.cli import options
+from segcodec.cli.decode import DamageLog, length_for_bar
+from segcodec.cli.progress import count_frames, show_progress
+from segcodec.codec import StreamError, api
+
+
+@click.command()
+@click.argument("source", metavar="IN.sgc")
+@options.threads
+def verify(source: str, threads: int | None) -> None:
+    """Decode a stream and check it, without writing anything."""
+    damage = DamageLog()
+    count = 0
+    with (
+        api.decode(source, threads=threads, on_damage=damage) as video,
+        show_progress("Verifying", length_for_bar(source)) as advance,
+    ):
+        for _ in video:
+            count += 1
+            advance()
+    if damage.count:
+        raise StreamError(f"the stream is damaged; decode --salvage can recover {count_frames(count)}")
+    click.echo(f"{click.format_filename(source)}: intact, {count_frames(count)}")
