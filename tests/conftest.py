@@ -1,0 +1,26 @@
+"""What every test shares. Clips come from clips.py, which any test can import."""
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import settings
+
+from segcodec.cli.main import main
+
+pytest.register_assert_rewrite("clips")
+
+# The same examples on every run, and no deadline, as a first call may compile.
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def segcodec(tmp_path, monkeypatch):
+    """Runs the command in this process, in an empty folder, and checks its exit status."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0, stdin=None):
+        result = CliRunner().invoke(main, list(map(str, arguments)), stdin, catch_exceptions=False)
+        assert result.exit_code == status, result.stderr
+        return result
+
+    return run
