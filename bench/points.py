@@ -57,7 +57,10 @@ def _cell(value: object) -> object:
 def read_points(paths: Iterable[Path]) -> list[Point]:
     points: dict[tuple[str, int, str, str, str], Point] = {}
     for path in paths:
-        for line, cells in _records(path):
+        records = list(_records(path))
+        if not records:
+            raise SegcodecError(f"{path} has a header but no points")
+        for line, cells in records:
             try:
                 point = _point(cells)
                 key = (point.clip.casefold(), point.frames, point.encoder, point.structure, point.setting)
@@ -132,5 +135,5 @@ def _number(name: str, cell: str) -> float:
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise ValueError(f"{name} is {cell!r}; write a number that is not negative, or leave it empty")
+        raise ValueError(f"{name} is {cell!r}; write a plain number, 0 or more")
     return value

@@ -121,6 +121,7 @@ def test_stored_points_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         (ROW, "no header"),
+        (HEADER, "no points"),
         (HEADER + ROW.replace("23212", "23.000"), "line 2: bytes is '23.000'"),
         (HEADER + ROW.replace("23212", "23,212"), "line 2: more cells"),
         (HEADER + ROW.replace("40.5", "nan"), "line 2: psnr_y is 'nan'"),

@@ -10,6 +10,7 @@ import jinja2
 from segcodec.bench.benchmark import Results
 from segcodec.bench.clips import Clip
 from segcodec.bench.deltas import select
+from segcodec.bench.points import Point
 from segcodec.bench.report.tables import remarks, tables
 
 
@@ -33,11 +34,15 @@ def _crops(results: Results, clip: Clip) -> list[tuple[str, str, bytes]]:
     curves = [points for points in curves if points]
     if not curves:
         return []
-    target = max(points[0].bytes for points in curves)  # the lowest that they all reach
+    targets = (point.bytes for points in curves for point in points[:2])
+    choices = ([_nearest(points, target) for points in curves] for target in targets)
     row = [("Source", "", results.outcome.originals[clip.name].read_bytes())]
-    for points in curves:
-        point = min(points, key=lambda point: abs(math.log(point.bytes / target)))
+    for point in min(choices, key=lambda chosen: max(p.bytes for p in chosen) / min(p.bytes for p in chosen)):
         assert point.crop
         caption = f"{clip.kbps(point.bytes):.0f} kbit/s, {point.values['psnr_yuv']:.2f} dB"
         row.append((point.encoder, caption, point.crop.read_bytes()))
     return row
+
+
+def _nearest(points: list[Point], size: int) -> Point:
+    return min(points, key=lambda point: abs(math.log(point.bytes / size)))
