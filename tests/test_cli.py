@@ -20,13 +20,15 @@ from clips import (
     write_clip,
 )
 
+from segcodec.cli.progress import show_progress
 from segcodec.codec import VideoFormat
 from segcodec.codec.container import Group, Header, StreamWriter
 from segcodec.codec.tools import Tool
+from segcodec.kernels.native.progress import report
 
 SMALL = VideoFormat(24, 16)
 CLIP = moving_clip(SMALL, 6)
-COMMAND = [sys.executable, "-c", "from segcodec.cli.main import main; main()"]
+COMMAND = [sys.executable, "-m", "segcodec.cli"]
 ENCODE = ["encode", "in.y4m", "-o", "a.sgc", "--preset", "fast"]
 
 
@@ -191,6 +193,22 @@ def test_a_terminal_gets_a_progress_bar():
             while data := terminal.read(4096):
                 shown += data
     assert process.returncode == 0 and b"Encoding" in shown and b"6/6" in shown
+
+
+def test_compiling_is_announced_once_and_only_when_it_happens(capsys):
+    with show_progress("Encoding", 1) as advance:
+        advance()
+        assert not capsys.readouterr().err
+        report(1, 2)
+        report(2, 2)
+    assert capsys.readouterr().err.count("Compiling") == 1
+
+
+def test_an_mp4_with_its_index_at_the_end_needs_a_path():
+    data = footage_path().read_bytes()
+    result = subprocess.run([*COMMAND, "encode", "-", "-o", "a.sgc"], input=data, capture_output=True)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and b"a path, not a pipe" in line
 
 
 def test_demo_prints_size_quality_and_speed(segcodec):

@@ -56,5 +56,5 @@ class Span:
             kept += 1
         if not kept:
             raise SegcodecError(
-                f"there are no frames from {self.seek} on" if self.seek else "it has no frames"
+                f"there are no frames from {self.seek} on" if self.seek else "no frames can be read"
             )

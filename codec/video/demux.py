@@ -100,7 +100,7 @@ def _pictures(container: Any, stream: Any) -> Iterator[av.VideoFrame]:
             end = (picture.time or 0) + float((picture.duration or 0) * stream.time_base)
             yield picture
     except av.FFmpegError as error:
-        hint = "" if decoded or container.size > 0 else "; an MP4 may need a path, not a pipe"
+        hint = "" if decoded or container.size else "; an MP4 may need a path, not a pipe"
         raise SegcodecError(f"cannot decode frame {decoded}: {error.strerror}{hint}") from None
     if not decoded:
         raise SegcodecError("it has no frames")
