@@ -90,7 +90,7 @@ def judge(points: Sequence[Point], baseline: Sequence[Point]) -> float:
             raise SegcodecError(f"{clip} cannot be compared with the baseline: {flag}")
         changes.append(change)
         encode, decode = (sum(p.values[f"{side}_cpu_seconds"] for p in new) for side in ("encode", "decode"))
-        click.echo(f"{clip:10} BD-rate {change:+6.2f}%   CPU: encode {encode:.1f} s, decode {decode:.1f} s")
+        click.echo(f"{clip:10} BD-rate {change:+z6.2f}%   CPU: encode {encode:.1f} s, decode {decode:.1f} s")
     if (mean := fmean(changes)) > TOLERANCE:
         raise SegcodecError(
             f"BD-rate is {mean:.2f}% worse than the baseline, and the limit is {TOLERANCE}%; "
@@ -117,7 +117,7 @@ def main(refresh: bool) -> None:
             save_baseline(points, BASELINE)
             click.echo(f"Wrote {BASELINE}")
         else:
-            click.echo(f"Passed: decoding is exact, and mean BD-rate is {judge(points, baseline):+.2f}%")
+            click.echo(f"Passed: decoding is exact, and mean BD-rate is {judge(points, baseline):+z.2f}%")
     except SegcodecError as error:
         raise click.ClickException(str(error)) from None
 
