@@ -1,0 +1,98 @@
+"""Choosing a plane's adjustments to the Wiener filter: presets, inherited ones, and a coded one."""
+
+import numpy as np
+
+from segcodec.codec.encoder.units import Goal, add_unit_errors, choose_units
+from segcodec.codec.encoder.wiener import Equations, add_covariances, design_levels, error_change, levels_bits
+from segcodec.codec.recon.alf import (
+    PARTITIONS,
+    PRESETS,
+    STEP_SHIFTS,
+    Adjustment,
+    Stage,
+    component_of,
+    filter_plane,
+    level_steps,
+)
+from segcodec.codec.recon.classes import COARSE_CLASSES, TABLES
+from segcodec.codec.recon.filters import Choice, FilterInput, extended_copy
+from segcodec.kernels.wiener import SLOTS
+
+_NAME_BITS = 4.5  # of a preset or an inherited adjustment
+_CODED_BITS = 6.0  # of a coded adjustment's flag, partition and step
+_TRIALS = (2, 4, 8)  # by effort: how many known adjustments are tried on the picture
+_PARTITIONS = [partition.astype(np.uint8) for partition in PARTITIONS]
+
+
+def coarse_covariances(stage: Stage, goal: Goal, units: np.ndarray, sparsity: int) -> np.ndarray:
+    covariances = np.zeros((COARSE_CLASSES, SLOTS, SLOTS), np.float32)
+    add_covariances(covariances, stage, goal, units, TABLES, sparsity)
+    return covariances
+
+
+def _design(covariances: np.ndarray, base: Adjustment) -> Adjustment | None:
+    """The coded adjustment on top of a preset that saves the most, if any pays for itself."""
+    best, least, room = None, -_CODED_BITS, Equations()
+    for index, partition in enumerate(_PARTITIONS):
+        for step in range(len(STEP_SHIFTS)):
+            levels = np.zeros((partition[-1] + 1, SLOTS), np.int8)
+            cost = design_levels(levels, covariances, base.rows, partition, level_steps(step), room)
+            if cost < least:
+                best, least = Adjustment(base.component, base.preset, index, step, levels.tobytes()), cost
+        if best is None and index > 0:
+            break
+    return best
+
+
+def _bits(option: Adjustment, heritage: list[Adjustment]) -> float:
+    bits = _NAME_BITS
+    if option.levels and option not in heritage:
+        bits += _CODED_BITS
+        for levels in np.frombuffer(option.levels, np.int8).reshape(-1, SLOTS):
+            bits += levels_bits(levels)
+    return bits
+
+
+def _candidates(covariances: np.ndarray, known: list[Adjustment], count: int) -> list[Adjustment]:
+    """The known adjustments that fit best, and a new one."""
+    ranked = sorted(known, key=lambda option: error_change(covariances, option.rows))
+    coded = _design(covariances, next(option for option in ranked if not option.levels))
+    return ranked[:count] + ([coded] if coded else [])
+
+
+def choose_alf(
+    deringed: FilterInput,
+    plane: int,
+    goal: Goal,
+    heritage: list[Adjustment],
+    grid: tuple[int, int],
+    effort: int,
+) -> Choice[Adjustment]:
+    stage, trial = deringed.stage(plane), extended_copy(deringed.plane(plane))
+    everywhere = np.ones(grid[0] * grid[1], np.uint8)
+    known = [Adjustment(component_of(plane), preset) for preset in range(PRESETS)] + heritage
+    # Fewer samples than this would let coded filters fit their noise.
+    sparsity = 3 if effort < 2 and trial.width * trial.height > (200_000 if effort else 30_000) else 1
+
+    def unit_errors() -> np.ndarray:
+        errors = np.zeros(len(everywhere))
+        add_unit_errors(errors, trial, goal, stage.cells)
+        return errors
+
+    unfiltered, tried = unit_errors(), dict[Adjustment, np.ndarray]()
+
+    def choose_with(candidates: list[Adjustment]) -> Choice[Adjustment]:
+        for option in candidates:
+            if option not in tried:
+                filter_plane(trial, stage, option.rows, everywhere)
+                tried[option] = unit_errors()
+        bits = [_bits(option, heritage) for option in tried]
+        return choose_units(list(tried), bits, np.array([unfiltered, *tried.values()]), grid)
+
+    covariances = coarse_covariances(stage, goal, everywhere, sparsity)
+    choice = choose_with([known[0], *_candidates(covariances, known, _TRIALS[effort])])
+    if effort == 2 and len(set(choice.units)) > 1:  # fit each option again, to the units that took it
+        parts = [(choice.unit_array == index + 1).view(np.uint8) for index in range(len(choice.options))]
+        refitted = [_candidates(coarse_covariances(stage, goal, part, 1), known, 1) for part in parts]
+        choice = choose_with([option for options in refitted for option in options])
+    return choice

@@ -1,0 +1,25 @@
+"""Choosing CDEF's strengths."""
+
+import numpy as np
+
+from segcodec.codec.encoder.units import Goal, add_unit_errors, choose_units
+from segcodec.codec.recon.cdef import CDEF_OPTIONS
+from segcodec.codec.recon.filters import Choice, FilterInput, extended_copy
+
+_OPTION_BITS = 3.0
+_TRIED = ([1, 4, 5], list(range(1, CDEF_OPTIONS + 1)))  # at the lowest effort, and above it
+
+
+def choose_cdef(
+    deblocked: FilterInput, planes: range, goals: list[Goal], grid: tuple[int, int], effort: int
+) -> Choice[int]:
+    """One choice for all these planes."""
+    options, count = _TRIED[effort > 0], grid[0] * grid[1]
+    errors = np.zeros((1 + len(options), count))
+    for plane in planes:
+        trial, cells = extended_copy(deblocked.plane(plane)), deblocked.cells[plane]
+        add_unit_errors(errors[0], trial, goals[plane], cells)
+        for row, option in zip(errors[1:], options, strict=True):
+            deblocked.dering(trial, plane, Choice((option,), b"\1" * count))
+            add_unit_errors(row, trial, goals[plane], cells)
+    return choose_units(options, [_OPTION_BITS] * len(options), errors, grid)

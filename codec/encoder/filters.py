@@ -1,0 +1,43 @@
+"""Choosing and applying a frame's loop filters."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from segcodec.codec.encoder.alf import choose_alf
+from segcodec.codec.encoder.cdef import choose_cdef
+from segcodec.codec.encoder.units import Goal, new_goal
+from segcodec.codec.pictures import unit_grid
+from segcodec.codec.recon.filters import FilterInput, FrameCells, LoopFilters, inherit_filters
+from segcodec.codec.state import FrameState, Picture
+from segcodec.codec.tools import Tool
+
+# For training: each is shown every frame's input to the Wiener filter.
+observers: list[Callable[[FrameState, FilterInput, list[Goal]], None]] = []
+
+
+def choose_filters(
+    frame: FrameState, source: Picture, weights: np.ndarray, inherited: list[LoopFilters], effort: int
+) -> LoopFilters:
+    """Minimises weighted squared error plus bits, and leaves the picture as `apply_filters` would.
+
+    `weights` is float32 [plane, height / 8, width / 8], in bits. `effort` is 0, 1 or 2.
+    """
+    filters, cells, grid = inherit_filters(inherited), FrameCells(frame), unit_grid(frame.width, frame.height)
+    goals = [new_goal(source.planes[plane], weights[plane]) for plane in range(frame.plane_count)]
+    if frame.tools & Tool.CDEF:
+        deblocked = FilterInput(frame, cells)
+        for index, planes in enumerate([range(1), range(1, frame.plane_count)][: frame.plane_count]):
+            filters.cdef[index] = choose_cdef(deblocked, planes, goals, grid, effort)
+        for plane, target in enumerate(deblocked.targets):
+            deblocked.dering(target, plane, filters.cdef[plane > 0])
+    if frame.tools & Tool.ALF:
+        deringed = FilterInput(frame, cells)
+        for plane, target in enumerate(deringed.targets):
+            filters.alf[plane] = choose_alf(
+                deringed, plane, goals[plane], filters.heritage[plane], grid, effort
+            )
+            deringed.restore(target, plane, filters.alf[plane])
+        for observer in observers:
+            observer(frame, deringed, goals)
+    return filters

@@ -1,0 +1,121 @@
+"""The loop filters that follow deblocking: CDEF, and then the adaptive Wiener filter."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from segcodec.codec.recon.alf import Adjustment, Stage, component_of, filter_plane, luma_guide, new_stage
+from segcodec.codec.recon.cdef import Directions, analyse_directions, dering_plane
+from segcodec.codec.recon.cells import Cells, describe_cells
+from segcodec.codec.state import FrameState
+from segcodec.kernels.plane import Plane, copy_block, extend_borders, new_plane
+
+MAX_OPTIONS = 4  # of one choice
+MAX_INHERITED = 4  # for each plane
+Option = TypeVar("Option")
+
+
+@dataclass(frozen=True)
+class Choice(Generic[Option]):
+    """A frame's options for one filter. With none, the filter is off."""
+
+    options: tuple[Option, ...] = ()
+    units: bytes = b""  # for each unit, 0 for off, or an option counted from 1
+
+    @property
+    def unit_array(self) -> np.ndarray:
+        return np.frombuffer(self.units, np.uint8)
+
+
+@dataclass
+class LoopFilters:
+    cdef: list[Choice[int]] = field(default_factory=lambda: [Choice()] * 2)  # for luma and for chroma
+    alf: list[Choice[Adjustment]] = field(default_factory=lambda: [Choice()] * 3)  # by plane
+    # By plane, the coded adjustments of earlier frames that this one may name, and hands on.
+    heritage: list[list[Adjustment]] = field(default_factory=lambda: [[], [], []])
+
+    @property
+    def any_on(self) -> bool:
+        return any(choice.options for choice in self.cdef) or any(choice.options for choice in self.alf)
+
+
+def inherit_filters(references: list[LoopFilters]) -> LoopFilters:
+    """Filters that are all off, with the heritage of these references."""
+    filters = LoopFilters()
+    for plane in range(3):
+        used = [option for each in references for option in each.alf[plane].options if option.levels]
+        older = [option for each in references for option in each.heritage[plane]]
+        filters.heritage[plane] = list(dict.fromkeys(used + older))[:MAX_INHERITED]
+    return filters
+
+
+def extended_copy(plane: Plane) -> Plane:
+    copy = new_plane(plane.width, plane.height)
+    copy_block(copy.origin, copy.stride, plane.origin, plane.stride, plane.width, plane.height)
+    extend_borders(copy)
+    return copy
+
+
+class FrameCells:
+    """A frame's cells by plane, described when a filter first needs them."""
+
+    def __init__(self, frame: FrameState) -> None:
+        self._frame, self._cells = frame, dict[bool, Cells]()
+
+    def __getitem__(self, plane: int) -> Cells:
+        if (plane > 0) not in self._cells:
+            self._cells[plane > 0] = describe_cells(self._frame, plane)
+        return self._cells[plane > 0]
+
+
+class FilterInput:
+    """The picture as it enters a filter. Whatever a plane's filter reads is copied before it is changed."""
+
+    def __init__(self, frame: FrameState, cells: FrameCells) -> None:
+        self.targets = [frame.picture.planes[plane] for plane in range(frame.plane_count)]
+        self.cells, self.depth = cells, frame.depth
+        self._copies: dict[int, Plane] = {}
+
+    def plane(self, index: int) -> Plane:
+        if index not in self._copies:
+            self._copies[index] = extended_copy(self.targets[index])
+        return self._copies[index]
+
+    @cached_property
+    def directions(self) -> Directions:
+        return analyse_directions(self.targets[0], self.depth)
+
+    @cached_property
+    def guide(self) -> Plane:
+        """Luma at chroma's size. Luma is filtered first, so this has its final samples."""
+        return luma_guide(self.targets[0], self.targets[1])
+
+    def stage(self, plane: int) -> Stage:
+        own = self.plane(plane)
+        planes = [own, self.guide, self.plane(3 - plane)] if plane else [own] * 3
+        return new_stage(planes, component_of(plane), self.cells[plane], self.depth)
+
+    def dering(self, target: Plane, plane: int, choice: Choice[int]) -> None:
+        if choice.options:
+            options = np.array([0, *choice.options], np.uint8)[choice.unit_array]
+            dering_plane(target, self.plane(plane), self.cells[plane], self.directions, plane == 0, options)
+
+    def restore(self, target: Plane, plane: int, choice: Choice[Adjustment]) -> None:
+        if choice.options:
+            adjustments = np.array([option.rows for option in choice.options])
+            filter_plane(target, self.stage(plane), adjustments, choice.unit_array)
+
+
+def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
+    """Filters the deblocked picture in place. Its margins are neither read nor left valid."""
+    if not filters.any_on:
+        return
+    cells = FrameCells(frame)
+    deblocked = FilterInput(frame, cells)
+    for plane, target in enumerate(deblocked.targets):
+        deblocked.dering(target, plane, filters.cdef[plane > 0])
+    deringed = FilterInput(frame, cells)
+    for plane, target in enumerate(deringed.targets):
+        deringed.restore(target, plane, filters.alf[plane])
