@@ -6,7 +6,7 @@ centred on the cell, and lands in an array of [row][MEASURES][MEASURE_STRIDE].
 
 import numpy as np
 
-from segcodec.kernels.native.functions import Constant, inline, unit
+from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32
 from segcodec.kernels.vector import Vector, clip, load, madd, pair, splat, store
 
@@ -20,22 +20,22 @@ MAX_SLOPE = 255  # keeps the sums of products within 25 bits
 
 
 @inline
-def _sum_windows(measures: I32, width: int, height: int, side: Constant) -> None:
-    """Turns sums over 2x2 samples into sums over windows, in place."""
-    for line in range((height // 2 + side - 1) * MEASURES):
-        for x in range(0, width // 2, 16):
-            _sum_run(measures + line * MEASURE_STRIDE + x, 1, side)
-    for line in range(height // 2 * MEASURES):
-        for x in range(0, width // 2, 16):
-            _sum_run(measures + line * MEASURE_STRIDE + x, MEASURE_ROW, side)
+def _sum_run(first: I32, step: int, side: int) -> None:
+    sums = load(first, 16) + load(first + step, 16)
+    if side == FAR:
+        sums += load(first + 2 * step, 16) + load(first + 3 * step, 16)
+        sums += load(first + 4 * step, 16) + load(first + 5 * step, 16)
+    store(first, sums)
 
 
 @inline
-def _sum_run(first: I32, step: int, count: Constant) -> None:
-    sums = splat(np.int32, 16, 0)
-    for index in range(count):
-        sums += load(first + index * step, 16)
-    store(first, sums)
+def _sum_windows(measures: I32, width: int, height: int, side: int) -> None:
+    """Turns sums over 2x2 samples into sums over windows, in place."""
+    for x in range(0, width // 2, 16):
+        for line in range((height // 2 + side - 1) * MEASURES):
+            _sum_run(measures + line * MEASURE_STRIDE + x, 1, side)
+        for line in range(height // 2 * MEASURES):
+            _sum_run(measures + line * MEASURE_STRIDE + x, MEASURE_ROW, side)
 
 
 @inline
@@ -45,17 +45,25 @@ def _change(at: I16, offset: int, curved: bool) -> Vector:
 
 
 @inline
+def _cell_change(at: I16, stride: int, offset: int, curved: bool) -> Vector:
+    return madd(abs(_change(at, offset, curved)) + abs(_change(at + stride, offset, curved)), pair(1, 1))
+
+
+@inline
 def _measure_directions(
-    measures: I32, block: I16, stride: int, width: int, height: int, side: Constant, curved: bool
+    measures: I32, block: I16, stride: int, width: int, height: int, side: int, curved: bool
 ) -> None:
     corner = block + (1 - side) * (stride + 1)
     for row in range(height // 2 + side - 1):
         for x in range(0, width + 1, 32):
             at, target = corner + 2 * row * stride + x, measures + row * MEASURE_ROW + x // 2
-            for measure in range(MEASURES):
-                offset = (1, stride, stride + 1, stride - 1)[measure]
-                both = abs(_change(at, offset, curved)) + abs(_change(at + stride, offset, curved))
-                store(target + measure * MEASURE_STRIDE, madd(both, pair(1, 1)))
+            across, down = _cell_change(at, stride, 1, curved), _cell_change(at, stride, stride, curved)
+            falling = _cell_change(at, stride, stride + 1, curved)
+            rising = _cell_change(at, stride, stride - 1, curved)
+            store(target, across)
+            store(target + MEASURE_STRIDE, down)
+            store(target + 2 * MEASURE_STRIDE, falling)
+            store(target + 3 * MEASURE_STRIDE, rising)
     _sum_windows(measures, width, height, side)
 
 

@@ -39,8 +39,8 @@ def _diamond(radius: int) -> list[tuple[int, int]]:
 # Each group's taps, and by how many bits its limit is below four quantiser steps. Luma's groups all read
 # luma; chroma's read the plane itself, luma, and the other chroma plane.
 TAP_GROUPS = {
-    "luma": ((_diamond(3), 1), (_diamond(3), 4), (_diamond(2), 6)),
-    "chroma": ((_diamond(3), 4), (_diamond(3), 1), (_diamond(2), 4)),
+    "luma": ((_diamond(3), 0), (_diamond(3), 3), (_diamond(2), 5)),
+    "chroma": ((_diamond(3), 2), (_diamond(2), 0), (_diamond(1), 3)),
 }
 
 _coarse = np.indices(COARSE_SHAPE).reshape(3, -1)
@@ -50,6 +50,10 @@ PARTITIONS = (0 * _coarse[0], _coarse[0], _coarse[2], _coarse[1] * COARSE_SHAPE[
 
 def component_of(plane: int) -> str:
     return COMPONENTS[plane > 0]
+
+
+def tap_count(component: str) -> int:
+    return sum(len(taps) for taps, _ in TAP_GROUPS[component])
 
 
 def mirrored_slots(component: str) -> np.ndarray:
@@ -160,10 +164,16 @@ def tile_steps(cells: Cells, x: int, y: int) -> I16:
 
 @inline
 def summed_filter(filters: Pointer, classes: Classes, row: int, column: int) -> Vector:
-    summed = load(filters + classes.rows[0][row][column] * SLOTS, SLOTS)
-    for index in range(1, TABLES):
-        summed += load(filters + classes.rows[index][row][column] * SLOTS, SLOTS)
-    return summed
+    near, far, block = (
+        classes.rows[0][row][column],
+        classes.rows[1][row][column],
+        classes.rows[2][row][column],
+    )
+    return (
+        load(filters + near * SLOTS, SLOTS)
+        + load(filters + far * SLOTS, SLOTS)
+        + load(filters + block * SLOTS, SLOTS)
+    )
 
 
 @unit

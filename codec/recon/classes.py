@@ -9,8 +9,8 @@ import numpy as np
 
 from segcodec.codec.recon.cells import BANDS, KINDS, SIZES, Cells, Kind, Trait
 from segcodec.codec.state import CTU
-from segcodec.kernels.native.functions import Constant, inline, unit
-from segcodec.kernels.native.memory import I16, I32, Record, embed, table
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I16, I32, Record, embed
 from segcodec.kernels.plane import sample_at
 from segcodec.kernels.texture import (
     MEASURE_AREA,
@@ -26,7 +26,6 @@ from segcodec.kernels.wiener import TILE_CELLS, Taps
 TABLES = 3
 MIRRORINGS = 4  # bit 0 exchanges x and y; bit 1 negates x
 ACTIVITIES = 8
-_RATIOS = table([20, 26, 36, 56])  # in 1/16, between a measure and the one across it
 _SHAPES = 25
 _TEXTURES = _SHAPES * ACTIVITIES
 _FAR_START = 3 * _TEXTURES
@@ -52,21 +51,20 @@ def _flag(mask: Vector) -> Vector:
 
 
 @inline
-def _octaves(value: Vector, first: Vector, count: Constant, spacing: int) -> Vector:
-    """How many of `count` thresholds, each `spacing` octaves above the last, the value exceeds."""
-    level = value & 0
-    for index in range(count):
-        level += _flag(value >> index * spacing > first)
-    return level
+def _octaves(value: Vector, first: Vector, spacing: int) -> Vector:
+    """How many of seven thresholds, each `spacing` octaves above the last, the value exceeds."""
+    level = _flag(value >> 3 * spacing > first) << 2
+    level += _flag(value >> (level + 1) * spacing > first) << 1
+    return level + _flag(value >> level * spacing > first)
 
 
 @inline
 def _imbalance(one: Vector, other: Vector, floor: Vector) -> Vector:
-    larger, smaller = max(one, other) << 4, min(one, other) + floor
-    level = one & 0
-    for index in range(4):
-        level += _flag(larger > smaller * _RATIOS[index])
-    return level
+    """How many of the ratios 5/4, 13/8, 9/4 and 7/2 the larger exceeds."""
+    smaller = min(one, other) + floor
+    excess = max(one, other) - smaller
+    level = _flag(excess << 2 > smaller) + _flag(excess << 3 > 5 * smaller)
+    return level + _flag(excess << 2 > 5 * smaller) + _flag(excess << 1 > 5 * smaller)
 
 
 @inline
@@ -78,7 +76,7 @@ def _texture(measures: I32, quiet: Vector) -> tuple[Vector, Vector, Vector]:
         load(measures + 3 * MEASURE_STRIDE, TILE_CELLS),
     )
     shape = _imbalance(across, down, quiet >> 2) * 5 + _imbalance(falling, rising, quiet >> 2)
-    return _octaves(across + down, quiet, 7, 1), shape, _flag(down > across) | _flag(rising > falling) << 1
+    return _octaves(across + down, quiet, 1), shape, _flag(down > across) | _flag(rising > falling) << 1
 
 
 @inline
@@ -87,9 +85,9 @@ def _likeness(measures: I32, step: Vector) -> Vector:
     mixed, guided = load(measures, TILE_CELLS), load(measures + MEASURE_STRIDE, TILE_CELLS)
     own = load(measures + 2 * MEASURE_STRIDE, TILE_CELLS)
     size = abs(mixed)
-    slope = _octaves(size << 2, guided >> 4, 7, 1) + _octaves(size * 3, guided >> 1, 2, 1)
-    fit = _octaves(size << 2, own, 4, 1)
-    activity = _octaves(guided, step * step >> 1, 5, 2)
+    slope = _octaves(size << 2, guided >> 4, 1) + min(_octaves(size * 3, guided >> 1, 1), 2)
+    fit = min(_octaves(size << 2, own, 1), 4)
+    activity = min(_octaves(guided, step * step >> 1, 2), 5)
     return ((9 + select(mixed < 0, -slope, slope)) * 5 + fit) * 6 + activity
 
 

@@ -14,6 +14,7 @@ from segcodec.codec.recon.alf import (
     STEP_SHIFTS,
     Adjustment,
     component_of,
+    tap_count,
 )
 from segcodec.codec.recon.cdef import CDEF_OPTIONS
 from segcodec.codec.recon.filters import MAX_OPTIONS, Choice, LoopFilters, Option, inherit_filters
@@ -56,7 +57,7 @@ def _code_units(coder: Coder, context: int, units: U8, rows: int, across: int, o
 
 
 @unit
-def _code_levels(coder: Coder, levels: I8, filters: int) -> None:
+def _code_levels(coder: Coder, levels: I8, filters: int, taps: int) -> None:
     for index in range(filters):
         row, present = levels + index * SLOTS, False
         for slot in range(GAIN + 1):
@@ -64,7 +65,8 @@ def _code_levels(coder: Coder, levels: I8, filters: int) -> None:
         if filters > 1 and not code_bin(coder, _FILTER, present):
             continue
         last, before = 1, 1
-        for slot in range(GAIN + 1):
+        for position in range(taps + 1):
+            slot = position if position < taps else GAIN
             level = code_signed(coder, _LEVEL + 4 * min((last + before + 1) >> 1, 3), 4, 0, row[slot])
             row[slot] = clip(level, -MAX_LEVEL, MAX_LEVEL)
             last, before = abs(row[slot]), last
@@ -91,7 +93,7 @@ def _code_adjustment(
     step = code_uniform(coder, len(STEP_SHIFTS), given.step)
     filters = int(PARTITIONS[partition].max()) + 1
     levels = np.frombuffer(given.levels.ljust(filters * SLOTS, b"\0"), np.int8).copy()
-    _code_levels(coder, levels, filters)
+    _code_levels(coder, levels, filters, tap_count(given.component))
     return Adjustment(given.component, preset, partition, step, levels.tobytes())
 
 
