@@ -115,6 +115,7 @@ class FrameState(Record):
     layer: int  # in the hierarchy of its group
     qp: int
     qp_offset: I8 = embed(3)  # by plane
+    split_depth: int  # how many binary or ternary splits may follow each other
     varying_qp: bool  # whether blocks may differ from the frame's QP
     reference_count: I8 = embed(2)
     references: Picture = embed(2, MAX_REFERENCES)

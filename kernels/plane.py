@@ -8,8 +8,10 @@ from segcodec.kernels.vector import clip, load, load_rows, permute, splat, store
 
 MAX_BLOCK = 64
 MARGIN = 96  # samples around a plane: a block, its filter taps and a vector's overrun fit in it
-# Scratch blocks have this stride. Kernels may write up to 7 samples past the end of a block's rows.
+# Scratch blocks have this stride, and kernels work on whole runs of LANES samples in them: they may
+# write past the end of a row, so parts of a block are filled from left to right.
 STRIDE = 96
+LANES = 16
 BLOCK_AREA = STRIDE * MAX_BLOCK
 
 _TRANSPOSE_4X4 = table(np.arange(16).reshape(4, 4).T.ravel())

@@ -1,5 +1,6 @@
 """Numba's view of pointers, records and vectors. Only the compiler process imports this."""
 
+import hashlib
 import math
 import operator
 from collections.abc import Callable
@@ -181,8 +182,9 @@ def operator_rule(operation: Any, *patterns: tuple) -> Callable[[Rule], Rule]:
 @lower_constant(PointerType)
 def _table_address(context: Any, builder: ir.IRBuilder, _: PointerType, value: Global) -> ir.Value:
     assert value.array is not None
-    data = cgutils.make_bytearray(value.array.tobytes())
-    variable = context.insert_unique_const(builder.module, "table", data)
+    data = value.array.tobytes()
+    name = f"table.{hashlib.sha256(data).hexdigest()}"
+    variable = context.insert_unique_const(builder.module, name, cgutils.make_bytearray(data))
     variable.align, variable.unnamed_addr = 64, True
     return builder.bitcast(variable, ADDRESS)
 

@@ -391,7 +391,8 @@ def permute(vector: VectorType, indices: VectorType) -> Emitted:
 
 
 def _allocate(b: Builder, size: int) -> ir.Value:
-    slot = cgutils.alloca_once(b, ir.ArrayType(numba_types.BYTE, size))
+    with b.goto_entry_block():  # Numba's own helper would zero the memory
+        slot = b.alloca(ir.ArrayType(numba_types.BYTE, size))
     slot.align = 64 if size >= 256 else 8
     return b.bitcast(slot, ADDRESS)
 

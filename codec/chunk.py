@@ -1,0 +1,139 @@
+"""What the frames of a chunk inherit from each other, in the encoder and in the decoder alike."""
+
+from dataclasses import dataclass, field
+from functools import cache
+
+from segcodec.codec.container import Header
+from segcodec.codec.pictures import export_frame, new_frame_state
+from segcodec.codec.recon.filters import LoopFilters
+from segcodec.codec.scheduler import Task
+from segcodec.codec.state import FrameState, Picture, Transforms
+from segcodec.codec.structure import Slot, Structure
+from segcodec.codec.syntax.coder import Coder
+from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_frame_header
+from segcodec.codec.syntax.model import Mixer, Probabilities
+from segcodec.codec.tools import Tool
+from segcodec.codec.video.format import Frame
+from segcodec.codec.weights import load_weights
+from segcodec.kernels.plane import extend_borders
+from segcodec.kernels.transform import paired
+
+QP_BANDS = 8  # of the trained counters, each 8 QPs wide
+
+
+@cache
+def trained_transforms() -> Transforms:
+    transforms = Transforms()
+    for size, name in enumerate(("small", "large")):
+        kernels = load_weights("secondary")[name]  # [set][kernel][output][input]
+        area = kernels.shape[-1] ** 2
+        transforms.forward[size, :, :, :area] = paired(kernels.swapaxes(-1, -2))
+        transforms.inverse[size, :, :, :area] = paired(kernels)
+    return transforms
+
+
+@cache
+def trained_mixer() -> Mixer:
+    weights = load_weights("entropy")
+    return Mixer(embeddings=weights["embeddings"], trust=weights["trust"])
+
+
+@dataclass
+class Legacy:
+    """What a finished frame leaves to those that refer to it."""
+
+    picture: Picture
+    probabilities: Probabilities
+    filters: LoopFilters
+
+
+@dataclass
+class CodedFrame:
+    """A frame from when its header is known. Its legacy exists once its task is done."""
+
+    slot: Slot
+    header: FrameHeader
+    task: Task = field(init=False)
+    legacy: Legacy = field(init=False)
+
+
+class Chunk:
+    """A key frame and those that depend on it."""
+
+    def __init__(self, stream: Header, header: ChunkHeader) -> None:
+        self.stream, self.header = stream, header
+        self.structure = Structure(header.low_delay)
+        self._frames: dict[int, CodedFrame] = {}
+        self._layer_qps: dict[int, int] = {}
+
+    def next_group(self, count: int) -> list[Slot]:
+        self._frames = {order: self._frames[order] for order in self.structure.kept}
+        return self.structure.next_group(count)
+
+    def add_frame(self, coder: Coder, slot: Slot, header: FrameHeader) -> "FrameJob":
+        """Writes or reads the header of the next frame in coding order."""
+        references = [self._frames[order] for order in slot.references]
+        usual = max((each.header.qp + 2 for each in references[:2]), default=28)
+        header = code_frame_header(coder, header, self._layer_qps.get(slot.layer, usual))
+        self._layer_qps[slot.layer] = header.qp
+        self._frames[slot.order] = CodedFrame(slot, header)
+        return FrameJob(self, self._frames[slot.order], references, coder)
+
+
+@dataclass
+class FrameJob:
+    """The coding of one frame. It may start once the tasks of its references are done."""
+
+    chunk: Chunk
+    coded: CodedFrame
+    references: list[CodedFrame]  # the nearest first
+    coder: Coder
+
+    @property
+    def inherited_filters(self) -> list[LoopFilters]:
+        return [each.legacy.filters for each in self.references]
+
+    def start(self) -> FrameState:
+        """An empty frame that knows its references. Also gives the coder its first probabilities."""
+        stream, chunk, slot, header = self.chunk.stream, self.chunk.header, self.coded.slot, self.coded.header
+        frame = new_frame_state(stream.format, stream.tools, slot.is_key)
+        frame.layer, frame.qp, frame.varying_qp = slot.layer, header.qp, header.varying_qp
+        frame.qp_offset[1:] = chunk.chroma_qp_offset
+        frame.split_depth = (chunk.key_split_depth if slot.is_key else chunk.split_depth) * (Tool.MTT in stream.tools)
+        frame.transforms, frame.picture.order = trained_transforms(), slot.order
+        pictures = {each.slot.order: each.legacy.picture for each in self.references}
+        for side, orders in enumerate(slot.lists):
+            frame.reference_count[side] = len(orders)
+            for index, order in enumerate(orders):
+                frame.references[side][index] = pictures[order]
+                frame.picture.distances[side, index] = slot.order - order
+        if self.references:
+            frame.collocated = self._nearest_in_hierarchy().legacy.picture
+        self._start_probabilities()
+        return frame
+
+    def _nearest_in_hierarchy(self) -> CodedFrame:
+        if self.chunk.header.low_delay:
+            return self.references[0]
+        nearest = [each for each in self.references if each.slot.order in (side[0] for side in self.coded.slot.lists)]
+        return max(nearest, key=lambda each: (each.slot.layer, each.slot.order))
+
+    def _start_probabilities(self) -> None:
+        model, trained, header = self.coder.model, load_weights("entropy"), self.coded.header
+        model.mixer, model.mixing = trained_mixer(), Tool.MIXER in self.chunk.stream.tools
+        counters = trained["counters"][int(self.coded.slot.is_key), header.qp // QP_BANDS][:, None]
+        if not self.references:
+            model.state = Probabilities(counters=counters, weights=trained["weights"], bias=trained["bias"])
+            return
+        parent = min(self.references, key=lambda each: (each.slot.is_key, abs(each.header.qp - header.qp)))
+        model.state = parent.legacy.probabilities
+        if parent.slot.is_key:
+            model.state.counters = counters
+
+    def finish(self, frame: FrameState, filters: LoopFilters) -> Frame:
+        """Leaves the legacy, as copies that keep nothing else alive, and returns the frame to show."""
+        for plane in range(frame.plane_count):
+            extend_borders(frame.picture.planes[plane])
+        self.coded.legacy = Legacy(Picture(), Probabilities(), filters)
+        self.coded.legacy.picture[0], self.coded.legacy.probabilities[0] = frame.picture, self.coder.model.state
+        return export_frame(frame.picture, self.chunk.stream.format)

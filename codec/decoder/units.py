@@ -1,0 +1,54 @@
+"""Reading and reconstructing a frame's blocks."""
+
+import numpy as np
+
+from segcodec.codec.recon.block import reconstruct_block, register_block
+from segcodec.codec.state import CTU, Cursor, FrameState, unit_index
+from segcodec.codec.syntax.block import code_block
+from segcodec.codec.syntax.coder import Coder
+from segcodec.codec.syntax.hints import hint_frame
+from segcodec.codec.syntax.partition import (
+    PART_COUNTS,
+    Node,
+    Split,
+    code_split,
+    set_part,
+    set_root,
+    start_block,
+    start_unit,
+    tree_range,
+)
+from segcodec.kernels.native.functions import unit
+from segcodec.kernels.vector import local, scratch
+
+
+@unit
+def _decode_node(coder: Coder, cursor: Cursor, node: Node) -> None:
+    frame, part = cursor.frame, local(Node)
+    split = code_split(coder, frame, node, Split.NONE)
+    for number in range(PART_COUNTS[split]):
+        if set_part(part, frame, node, split, number):
+            _decode_node(coder, cursor, part)
+    if split == Split.NONE:
+        block = frame.blocks[cursor.next_block]
+        start_block(block, node)
+        code_block(coder, cursor, block)
+        reconstruct_block(cursor, block)
+        register_block(cursor)
+
+
+@unit
+def decode_units(coder: Coder, frame: FrameState) -> None:
+    cursor, root = local(Cursor), local(Node)
+    cursor.frame, cursor.next_levels = frame, scratch(np.int16, 3 * 1024)
+    first_tree, end_tree = tree_range(frame)
+    hint_frame(coder, frame)
+    for y in range(0, frame.height, CTU):
+        for x in range(0, frame.width, CTU):
+            start_unit(cursor, x, y)
+            first_block = cursor.next_block
+            for tree in range(first_tree, end_tree):
+                set_root(root, tree, x, y)
+                _decode_node(coder, cursor, root)
+            frame.block_counts[unit_index(frame, x, y)] = cursor.next_block - first_block
+    hint_frame(coder, frame)

@@ -1,0 +1,104 @@
+"""Encoding one frame: a wavefront of searches, then the loop filters and the codeword."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from segcodec.codec.chunk import Chunk
+from segcodec.codec.encoder.allocation import allocate
+from segcodec.codec.encoder.effort import Effort
+from segcodec.codec.encoder.filters import choose_filters
+from segcodec.codec.encoder.lookahead import FramePlan
+from segcodec.codec.encoder.tree import search_unit
+from segcodec.codec.encoder.workspace import Guidance, Search
+from segcodec.codec.encoder.writing import write_units
+from segcodec.codec.pictures import coded_size, unit_grid
+from segcodec.codec.recon.cdef import analyse_directions
+from segcodec.codec.recon.deblock import deblock_frame
+from segcodec.codec.scheduler import Scheduler, Task
+from segcodec.codec.state import CTU, LEVELS_PER_CTU, Cursor, FrameState
+from segcodec.codec.structure import Slot
+from segcodec.codec.syntax.coder import Coder, finish_writing
+from segcodec.codec.syntax.filters import code_filters
+from segcodec.codec.syntax.headers import FrameHeader
+from segcodec.codec.tools import Tool
+from segcodec.codec.video.format import Frame
+
+_workspaces = threading.local()
+# For training: each sees every frame when its blocks are chosen, before the loop filters and the coder.
+observers: list[Callable[[FrameState, Guidance, Coder], None]] = []
+
+
+@dataclass(frozen=True)
+class FrameStats:
+    index: int  # in display order
+    kind: str  # I, P or B
+    layer: int
+    qp: int
+    size: int  # in bytes
+
+
+@dataclass
+class EncodedFrame:
+    payload: bytes
+    reconstruction: Frame
+    stats: FrameStats
+
+
+class FrameEncoder:
+    def __init__(self, chunk: Chunk, slot: Slot, plan: FramePlan, coder: Coder, effort: Effort) -> None:
+        """Writes the frame's header, so frames are made in coding order."""
+        self.plan, self.effort = plan, effort
+        qp, qps, weights = allocate(plan.qps, chunk.stream.format)
+        self.guidance = Guidance(source=plan.target, weights=weights, qps=qps, vectors=plan.vectors)
+        self.job = chunk.add_frame(coder, slot, FrameHeader(qp, bool((qps != qp).any())))
+        self.rows, self.across = unit_grid(*coded_size(chunk.stream.format))
+
+    def submit(self, scheduler: Scheduler, deliver: Callable[[EncodedFrame], None]) -> Task:
+        """Each unit waits for those to its left and above right."""
+        above = [scheduler.submit(self._start, [each.task for each in self.job.references])] * self.across
+        for row in range(self.rows):
+            tasks: list[Task] = []
+            for column in range(self.across):
+                after = [above[min(column + 1, self.across - 1)], *tasks[-1:]]
+                tasks.append(scheduler.submit(partial(self._search, row, column), after))
+            above = tasks
+        self.job.coded.task = scheduler.submit(lambda: deliver(self._finish()), above[-1:])
+        return self.job.coded.task
+
+    def _start(self) -> None:
+        self.frame = self.job.start()
+        directions = analyse_directions(self.plan.target.planes[0], self.frame.depth)
+        self.guidance.angles, self.guidance.variances = directions.angles, directions.variances
+        self.levels = np.empty((self.rows, self.across * LEVELS_PER_CTU), np.int16)
+        self.cursors = [Cursor(frame=self.frame, next_levels=levels) for levels in self.levels]
+        self.counters = [Coder() for _ in range(self.rows)]
+        self.counters[0].model.state.counters = self.job.coder.model.state.counters
+
+    def _search(self, row: int, column: int) -> None:
+        if not hasattr(_workspaces, "search"):
+            _workspaces.search = Search()
+        search = _workspaces.search
+        search.frame, search.guidance, search.effort = self.frame, self.guidance, self.effort
+        search.cursor, search.coder = self.cursors[row], self.counters[row]
+        search_unit(search, column * CTU, row * CTU)
+        if row + 1 < self.rows and column == min(1, self.across - 1):
+            self.counters[row + 1].model.state.counters = self.counters[row].model.state.counters
+
+    def _finish(self) -> EncodedFrame:
+        frame, job, slot = self.frame, self.job, self.job.coded.slot
+        for observer in observers:
+            observer(frame, self.guidance, job.coder)
+        write_units(job.coder, frame)
+        if frame.tools & Tool.DEBLOCK:
+            deblock_frame(frame)
+        inherited, effort = job.inherited_filters, self.effort.filter_effort
+        filters = choose_filters(frame, self.plan.target, self.guidance.weights, inherited, effort)
+        code_filters(job.coder, frame, filters, inherited)
+        payload = finish_writing(job.coder)
+        kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
+        stats = FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))
+        return EncodedFrame(payload, job.finish(frame, filters), stats)

@@ -1,0 +1,96 @@
+"""What a motion costs: roughly, from its plain luma prediction, and in earnest."""
+
+import numpy as np
+
+from segcodec.codec.encoder.counting import header_bits, prediction_bits
+from segcodec.codec.encoder.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual
+from segcodec.codec.encoder.workspace import (
+    CACHED_MOTIONS,
+    Search,
+    error_cost,
+    keep_if_best,
+    satd_cost,
+    source_of,
+)
+from segcodec.codec.recon.compensate import Area, combine, fetch, set_area
+from segcodec.codec.recon.inter import predict_inter
+from segcodec.codec.recon.overlap import apply_overlap
+from segcodec.codec.state import Block, Motion
+from segcodec.kernels.distortion import satd
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I16
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE
+from segcodec.kernels.vector import local, reinterpret, same, scratch
+
+
+@unit
+def predict_plainly(out: I16, search: Search, block: Block, motion: Motion) -> None:
+    """A block's luma without refinement. A list that has not changed since the last call is reused."""
+    area, held = set_area(local(Area), block.x, block.y, block.width, block.height), search.fetched
+    for side in range(2):
+        reference, vector = motion.reference[side], reinterpret(motion.vector[side], np.int32)[0]
+        held_vector = reinterpret(held.vector[side], np.int32)
+        if reference >= 0 and (reference != held.reference[side] or vector != held_vector[0]):
+            fetch(search.halves[side], search.frame, motion, side, 0, area, False)
+            held.reference[side], held_vector[0] = reference, vector
+    combine(out, search.frame, motion, search.halves[0], search.halves[1], block.width, block.height)
+
+
+@inline
+def _slot(motion: Motion) -> int:
+    words = reinterpret(motion, np.int32)
+    return (words[0] * 0x9E3779B1 + words[1] * 0x85EBCA77 + words[2] * 0xC2B2AE3D) >> 28 & (CACHED_MOTIONS - 1)
+
+
+@unit
+def motion_cost(search: Search, block: Block, motion: Motion) -> float:
+    """The weighted SATD of the plain luma prediction."""
+    entry = search.cell_costs[_slot(motion)]
+    if entry.stamp != search.stamp or not same(entry.motion, motion):
+        entry.motion, entry.stamp, entry.known = motion, search.stamp, 0
+    left, top, across, down = block.x >> 3 & 7, block.y >> 3 & 7, block.width >> 3, block.height >> 3
+    cells = ((1 << across) - 1) * (0x0101010101010101 >> (64 - 8 * down)) << (8 * top + left)
+    if cells & ~entry.known:
+        predicted, (source, stride) = scratch(np.int16, BLOCK_AREA), source_of(search, block, 0)
+        predict_plainly(predicted, search, block, motion)
+        for y in range(down):
+            for x in range(across):
+                tile, wanted = predicted + 8 * (y * STRIDE + x), source + 8 * (y * stride + x)
+                entry.costs[top + y][left + x] = satd(wanted, stride, tile, STRIDE, 8, 8, search.frame.depth)
+        entry.known |= cells
+    cost = 0
+    for y in range(top, top + down):
+        for x in range(left, left + across):
+            cost += entry.costs[y][x]
+    return search.satd_weight * cost
+
+
+@unit
+def _add_residuals(search: Search, error: float, transforms: int) -> float:
+    """Gives the trial's planes their residuals, and returns its cost."""
+    trial = search.trial
+    for plane in range(search.frame.plane_count):
+        error += choose_residual(search, trial, plane, transforms, search.effort.transforms)
+    return error + header_bits(search, trial.block)
+
+
+@unit
+def try_inter(search: Search, block: Block) -> None:
+    """Codes a block whose motion is set, without a residual and, if that looks promising, with one."""
+    frame, trial, effort = search.frame, search.trial, search.effort
+    trial.block = block
+    predict_inter(trial.prediction, frame, block, frame.plane_count)
+    apply_overlap(trial.prediction, search.overlap, frame, block, frame.plane_count)
+    error = 0.0
+    for plane in range(frame.plane_count):
+        error += error_cost(search, block, plane, trial.prediction + plane * BLOCK_AREA)
+    bare = trial.cost = error + header_bits(search, block)
+    estimate = satd_cost(search, block, 0, trial.prediction) + prediction_bits(search, block)
+    search.best_estimate = min(search.best_estimate, estimate)
+    if estimate <= search.best_estimate * (1 + effort.shortlist_margin) / 2:
+        trial.cost = _add_residuals(search, error, ONLY_DCT)
+        if trial.cost < search.best.cost * effort.transform_margin and trial.cost < bare * effort.transform_margin:
+            trial.cost = _add_residuals(search, error, ANY_TRANSFORM)
+        if bare <= trial.cost:
+            trial.block, trial.cost = block, bare
+    keep_if_best(search)

@@ -1,0 +1,81 @@
+"""Putting a finished block into the frame."""
+
+import numpy as np
+
+from segcodec.codec.recon.candidates import remember_motion
+from segcodec.codec.recon.inter import predict_inter
+from segcodec.codec.recon.intra import block_samples, predict_intra_planes
+from segcodec.codec.recon.motion import cell_motion, derive_motion, varies_by_cell
+from segcodec.codec.recon.overlap import Overlap, apply_overlap
+from segcodec.codec.recon.residual import add_residual
+from segcodec.codec.state import Block, Cursor, FrameState, Mode, Tree, motion_cell, plane_range, plane_size
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I16
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
+from segcodec.kernels.vector import scratch, splat, store
+
+PLANES_AREA = 3 * BLOCK_AREA
+
+
+@unit
+def mark_cells(frame: FrameState, tree: int, x: int, y: int, width: int, height: int, index: int) -> None:
+    """Points an area's cells, as far as they lie in the frame, to a block."""
+    stride, count = frame.width >> 2, (min(x + width, frame.width) - x) >> 2
+    cells = (frame.chroma_cells if tree == Tree.CHROMA else frame.luma_cells) + (x >> 2)
+    for row in range(y >> 2, min(y + height, frame.height) >> 2):
+        for column in range(0, count - 1, 2):
+            store(cells + row * stride + column, splat(np.int32, 2, index))
+        cells[row * stride + count - 1] = index
+
+
+@unit
+def register_block(cursor: Cursor) -> None:
+    """Makes the cursor's next block visible to those that follow, and moves on."""
+    frame = cursor.frame
+    block = frame.blocks[cursor.next_block]
+    mark_cells(frame, block.tree, block.x, block.y, block.width, block.height, cursor.next_block)
+    cursor.next_block += 1
+    if frame.is_key:
+        return
+    varying = varies_by_cell(block)
+    for y in range(0, block.height, 8):
+        cells = motion_cell(frame, frame.picture, block.x, block.y + y)
+        for column in range(block.width >> 3):
+            if varying:
+                cell_motion(cells[column], frame, block, 8 * column, y)
+            else:
+                cells[column] = block.motion
+    if block.mode != Mode.INTRA and not varying:
+        remember_motion(cursor, block.motion)
+
+
+@inline
+def place_plane(frame: FrameState, block: Block, plane: int, samples: I16) -> None:
+    """Copies a scratch block into the picture."""
+    width, height = plane_size(frame, block, plane)
+    planes = frame.picture.planes
+    copy_block(block_samples(planes, frame, block, plane), planes[plane].stride, samples, STRIDE, width, height)
+
+
+@unit
+def finish_plane(frame: FrameState, block: Block, plane: int, prediction: I16) -> None:
+    """Adds the residual to a plane's prediction, in place, and puts the result in the picture."""
+    add_residual(prediction, frame, block, plane)
+    place_plane(frame, block, plane, prediction)
+
+
+@unit
+def reconstruct_block(cursor: Cursor, block: Block) -> None:
+    """Decodes a parsed block into the picture."""
+    frame, prediction = cursor.frame, scratch(np.int16, PLANES_AREA)
+    first, end = plane_range(frame, block.tree)
+    if block.mode != Mode.INTRA:
+        overlap = scratch(Overlap, 1)
+        overlap.ready = 0
+        derive_motion(cursor, block)
+        predict_inter(prediction, frame, block, end)
+        apply_overlap(prediction, overlap, frame, block, end)
+    for plane in range(first, end):
+        if block.mode == Mode.INTRA and plane < 2:
+            predict_intra_planes(prediction, frame, block, plane == 1)
+        finish_plane(frame, block, plane, prediction + plane * BLOCK_AREA)

@@ -1,0 +1,124 @@
+"""Intra prediction of a block from the picture around it."""
+
+import numpy as np
+
+from segcodec.codec.state import Block, FrameState, Mode, Tree, block_covering, plane_size
+from segcodec.codec.syntax.intra import ChromaMode, is_modelled
+from segcodec.kernels.chroma_model import FEATURES, TEMPLATE, Guide, build_guide, predict_from_guide
+from segcodec.kernels.intra import DC, HORIZONTAL, PLANAR, VERTICAL, Edges, predict_intra
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I16, table
+from segcodec.kernels.plane import BLOCK_AREA, Plane, sample_at
+from segcodec.kernels.vector import load, scratch, splat, store
+
+_CHROMA_DIRECTIONS = table([PLANAR] * ChromaMode.DC + [DC, HORIZONTAL, VERTICAL])
+
+
+@inline
+def block_samples(planes: Plane, frame: FrameState, block: Block, plane: int) -> I16:
+    """Where a block lies in one of a picture's planes."""
+    return sample_at(planes[plane], block.x >> frame.shift_x[plane], block.y >> frame.shift_y[plane])
+
+
+@inline
+def plane_direction(frame: FrameState, block: Block, plane: int) -> int:
+    if plane == 0 or (block.chroma_mode == ChromaMode.AS_LUMA and block.tree == Tree.JOINT):
+        return block.direction
+    if block.chroma_mode == ChromaMode.AS_LUMA:
+        return block_covering(frame, Tree.LUMA, block.x + block.width // 2, block.y + block.height // 2).direction
+    return _CHROMA_DIRECTIONS[block.chroma_mode]
+
+
+@inline
+def _coded_run(frame: FrameState, tree: int, x: int, y: int, across: bool, limit: int) -> int:
+    """How many luma samples, up to `limit`, are already coded along a row or a column from here."""
+    run = 0
+    while run < limit:
+        other = block_covering(frame, tree, x + run if across else x, y if across else y + run)
+        if other.mode == Mode.ABSENT:
+            break
+        run = other.x + other.width - x if across else other.y + other.height - y
+    return min(run, limit)
+
+
+@inline
+def _extend(edge: I16, filled: int, length: int) -> None:
+    """Repeats the last real sample as far as the steepest direction on the farthest line can read."""
+    last = splat(np.int16, 32, edge[filled - 1])
+    for index in range(filled, length + 64, 32):
+        store(edge + index, last)
+
+
+@unit
+def gather_edges(edges: Edges, frame: FrameState, block: Block, plane: int, line: int) -> None:
+    """Samples that are not coded yet repeat the nearest that is."""
+    width, height = plane_size(frame, block, plane)
+    stride, origin = frame.picture.planes[plane].stride, block_samples(frame.picture.planes, frame, block, plane)
+    corner, lead = origin - (1 + line) * (stride + 1), 1 + line
+    above = left = 0
+    if block.y:
+        beyond = _coded_run(frame, block.tree, block.x + block.width, block.y - 1, True, block.width)
+        above = width + (beyond >> frame.shift_x[plane])
+        for index in range(0, lead + above, 32):
+            store(edges.above + index, load(corner + index, 32))
+    if block.x:
+        beyond = _coded_run(frame, block.tree, block.x - 1, block.y + block.height, False, block.height)
+        left = height + (beyond >> frame.shift_y[plane])
+        for index in range(0 if block.y else lead, lead + left):
+            edges.left[index] = corner[index * stride]
+    if above == 0 or left == 0:
+        fill = edges.above[lead] if above else edges.left[lead] if left else 1 << (frame.depth - 1)
+        for index in range(lead):
+            edges.above[index] = edges.left[index] = fill
+    _extend(edges.above, lead + above, 2 * width)
+    _extend(edges.left, lead + left, 2 * height)
+    edges.line = line
+
+
+@unit
+def predict_luma(out: I16, frame: FrameState, block: Block, edges: Edges) -> None:
+    """`edges` are those of the block's line."""
+    predict_intra(out, edges, block.width, block.height, block.direction, True, frame.depth)
+
+
+@unit
+def prepare_guide(guide: Guide, frame: FrameState, block: Block) -> None:
+    """Needs the block's luma in the picture."""
+    guide.width, guide.height = plane_size(frame, block, 1)
+    guide.depth = frame.depth
+    planes, left, top = frame.picture.planes, TEMPLATE * (block.x > 0), TEMPLATE * (block.y > 0)
+    luma = block_samples(planes, frame, block, 0)
+    build_guide(guide, luma, planes[0].stride, frame.shift_x[1], frame.shift_y[1], left, top)
+
+
+@unit
+def predict_chroma(out: I16, frame: FrameState, block: Block, edges: Edges, guide: Guide) -> None:
+    """Fills the second and third of three scratch blocks, from the guide or from both planes' edges."""
+    mode, planes = block.chroma_mode, frame.picture.planes
+    if is_modelled(mode):
+        left = block.x > 0 and (mode != ChromaMode.MODEL_ABOVE or block.y == 0)
+        top = block.y > 0 and (mode != ChromaMode.MODEL_LEFT or block.x == 0)
+        u, v = block_samples(planes, frame, block, 1), block_samples(planes, frame, block, 2)
+        features = 1 if mode == ChromaMode.LINEAR else FEATURES
+        predict_from_guide(out + BLOCK_AREA, out + 2 * BLOCK_AREA, guide, u, v, planes[1].stride, left, top, features)
+        return
+    width, height = plane_size(frame, block, 1)
+    direction = plane_direction(frame, block, 1)
+    for plane in range(1, 3):
+        predict_intra(out + plane * BLOCK_AREA, edges[plane - 1], width, height, direction, False, frame.depth)
+
+
+@unit
+def predict_intra_planes(out: I16, frame: FrameState, block: Block, chroma: bool) -> None:
+    """Predicts luma, or both chroma planes, into three scratch blocks."""
+    edges, guide = scratch(Edges, 2), scratch(Guide, 1)
+    if not chroma:
+        gather_edges(edges, frame, block, 0, block.line)
+        predict_luma(out, frame, block, edges)
+        return
+    if is_modelled(block.chroma_mode):
+        prepare_guide(guide, frame, block)
+    else:
+        gather_edges(edges[0], frame, block, 1, 0)
+        gather_edges(edges[1], frame, block, 2, 0)
+    predict_chroma(out, frame, block, edges, guide)

@@ -1,0 +1,128 @@
+"""Runs tasks on a few threads, each once those that it depends on are done."""
+
+import heapq
+import itertools
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Generic, Self, TypeVar
+
+STACK_BYTES = 8 << 20  # compiled code keeps its scratch blocks on the stack
+Result = TypeVar("Result")
+
+
+class Task:
+    def __init__(self, number: int, work: Callable[[], None]) -> None:
+        self.number, self.work = number, work
+        self.waits_for = 0
+        self.followers: list[Task] = []
+        self.done = False
+        self.error: BaseException | None = None  # its own, or that of a task that it depends on
+
+    def __lt__(self, other: "Task") -> bool:
+        return self.number < other.number
+
+
+@dataclass
+class Batch(Generic[Result]):
+    """A result that is complete once these tasks are done."""
+
+    result: Result
+    tasks: list[Task]
+
+
+class Scheduler:
+    """Of the tasks that are ready, the earliest submitted runs first. With one thread, `submit` runs them."""
+
+    def __init__(self, threads: int) -> None:
+        self._numbers = itertools.count()
+        self._ready: list[Task] = []
+        self._changed = threading.Condition()
+        self._closed = False
+        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(threads * (threads > 1))]
+        usual = threading.stack_size(STACK_BYTES)
+        for thread in self._threads:
+            thread.start()
+        threading.stack_size(usual)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        """Drops the tasks that have not started."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for thread in self._threads:
+            thread.join()
+
+    def submit(self, work: Callable[[], None], after: Iterable[Task] = ()) -> Task:
+        task = Task(next(self._numbers), work)
+        if not self._threads:
+            work()
+            self._finish(task)
+            return task
+        with self._changed:
+            for earlier in after:
+                task.error = task.error or earlier.error
+                if not earlier.done:
+                    earlier.followers.append(task)
+                    task.waits_for += 1
+            if task.waits_for == 0:
+                heapq.heappush(self._ready, task)
+                self._changed.notify_all()
+        return task
+
+    def wait(self, task: Task) -> None:
+        with self._changed:
+            self._changed.wait_for(lambda: task.done)
+        if task.error:
+            raise task.error
+
+    def finished(self, batches: Iterator[Batch[Result]]) -> Iterator[Result]:
+        """Each batch's result in turn, while enough later ones are submitted to keep the threads busy.
+
+        If `batches` fails, the results before that come out first.
+        """
+        pending: deque[Batch[Result]] = deque()
+        failure = None
+        while True:
+            try:
+                pending.append(next(batches))
+            except Exception as error:
+                failure = error
+            while pending and (failure or sum(len(each.tasks) for each in pending) - len(pending[0].tasks) >= len(self._threads)):
+                for task in pending[0].tasks:
+                    self.wait(task)
+                yield pending.popleft().result
+            if isinstance(failure, StopIteration):
+                return
+            if failure:
+                raise failure
+
+    def _serve(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._ready or self._closed)
+                if self._closed:
+                    return
+                task = heapq.heappop(self._ready)
+            try:
+                if task.error is None:
+                    task.work()
+            except BaseException as error:
+                task.error = error
+            self._finish(task)
+
+    def _finish(self, task: Task) -> None:
+        with self._changed:
+            task.done = True
+            for follower in task.followers:
+                follower.error = follower.error or task.error
+                follower.waits_for -= 1
+                if follower.waits_for == 0:
+                    heapq.heappush(self._ready, follower)
+            del task.work, task.followers
+            self._changed.notify_all()

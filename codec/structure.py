@@ -1,0 +1,72 @@
+"""The order in which a group's frames are coded, and what each may refer to. Both sides derive it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+GROUP_LENGTH = 32
+LOW_DELAY_PERIOD = 8
+_LOW_DELAY_LAYERS = (1, 5, 4, 5, 3, 5, 4, 5)
+REFERENCES = 2  # in each list, in random access
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A frame's place in its chunk."""
+
+    order: int  # in display order; the key frame is 0
+    layer: int  # 0 for the key frame and for the last of each group; higher ones matter to fewer frames
+    lists: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())  # the orders of its references
+
+    @property
+    def is_key(self) -> bool:
+        return self.order == 0
+
+    @property
+    def references(self) -> list[int]:
+        """Each reference once, the nearest first."""
+        return sorted({*self.lists[0], *self.lists[1]}, key=lambda order: (abs(order - self.order), -order))
+
+
+class Structure:
+    """Lays out the groups of one chunk, one after another."""
+
+    def __init__(self, low_delay: bool) -> None:
+        self.low_delay = low_delay
+        self.length = 0
+        self.kept: list[int] = []  # the frames that later groups may refer to, the oldest first
+
+    def next_group(self, count: int) -> list[Slot]:
+        """The slots of the next `count` frames, in coding order."""
+        first, self.length = self.length, self.length + count
+        slots = []
+        if first == 0:
+            slots, self.kept, first = [Slot(0, 0)], [0], 1
+        if self.low_delay:
+            return slots + [self._next_in_line(order) for order in range(first, self.length)]
+        if first < self.length:
+            last, past = self.length - 1, self.kept[::-1]
+            between = list(_bisect(past, [last], 1))
+            slots += [_slot(last, 0, past, []), *between]
+            self.kept = [first - 1, *[slot.order for slot in between[:1]], last]
+        return slots
+
+    def _next_in_line(self, order: int) -> Slot:
+        references = tuple(reversed(self.kept))
+        older = [each for each in self.kept if each % (LOW_DELAY_PERIOD // 2) == 0]
+        self.kept = [*older[-3:], order]
+        return Slot(order, _LOW_DELAY_LAYERS[order % LOW_DELAY_PERIOD], (references, references))
+
+
+def _slot(order: int, layer: int, past: Sequence[int], future: Sequence[int]) -> Slot:
+    """`past` and `future` are the frames above this one in the hierarchy, the nearest first."""
+    return Slot(order, layer, ((*past, *future)[:REFERENCES], (*future, *past)[:REFERENCES]))
+
+
+def _bisect(past: list[int], future: list[int], layer: int) -> Iterator[Slot]:
+    """Splits at powers of two, which leaves most frames midway between their references."""
+    gap = future[0] - past[0]
+    if gap > 1:
+        middle = past[0] + (1 << (gap - 1).bit_length() - 1)
+        yield _slot(middle, max(layer, 7 - (gap - 1).bit_length() - 1), past, future)
+        yield from _bisect(past, [middle, *future], layer + 1)
+        yield from _bisect([middle, *past], future, layer + 1)

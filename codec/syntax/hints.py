@@ -1,0 +1,146 @@
+"""What the syntax tells the mixer about the situation of the bins that follow.
+
+Hints form a stack: those of the frame, then of the area being split, of the block, of one plane's
+residual and of one coefficient. They use only what the write pass and the decoder both have at that
+point: the blocks left of and above, and the references.
+"""
+
+import enum
+
+from segcodec.codec.state import Block, FrameState, Mode, Tree, block_covering, has_residual, motion_cell
+from segcodec.codec.syntax.coder import Coder, Role
+from segcodec.codec.syntax.model import EMBEDDINGS, add_hint
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.vector import bit_length, clip, log2
+
+FRAME_HINTS = 3
+_reserved = [1]  # embedding 0 pads the training trace
+
+
+def _reserve(count: int) -> int:
+    _reserved.append(_reserved[-1] + count)
+    return _reserved[-2]
+
+
+class Hint(enum.IntEnum):
+    """The first embedding of each hint."""
+
+    FRAME_QP = _reserve(16)
+    LAYER = _reserve(8)
+    DISTANCE = _reserve(16)
+    SHAPE = _reserve(3 * 25)
+    DEPTH = _reserve(5 * 8)
+    PLACE = _reserve(16)
+    SIDE_SIZE = _reserve(4 * 25)
+    SIDE_MODE = _reserve(4 * 16)
+    SIDE_LEVELS = _reserve(2 * 32)
+    SIDE_MOTION = _reserve(2 * 8)
+    COLLOCATED = _reserve(10)
+    MODE = _reserve(16)
+    CANDIDATE = _reserve(10)
+    PROBABLE = _reserve(6 * 8)
+    DIRECTION = _reserve(36)
+    CHROMA_MODE = _reserve(9)
+    LISTS = _reserve(4 * 4)
+    PRECISION = _reserve(4)
+    DIFFERENCE = _reserve(12 * 6)
+    BLOCK_QP = _reserve(16)
+    QP_STEP = _reserve(2 * 9)
+    PLANE = _reserve(3 * 8)
+    EARLIER_LEVELS = _reserve(2 * 12)
+    TRANSFORM = _reserve(9)
+    LAST_X = _reserve(10)
+    LAST_Y = _reserve(10)
+    GROUP = _reserve(64)
+    GROUP_NEIGHBOURS = _reserve(16)
+    POSITION = _reserve(144)
+    NEAR = _reserve(64)
+    DIAGONAL = _reserve(8)
+    FAR = _reserve(36)
+    OUTER = _reserve(16)
+    PROGRESS = _reserve(8 * 12)
+    IN_GROUP = _reserve(16 * 3)
+    STATE = _reserve(8)
+    OTHER_PLANE = _reserve(3 * 8)
+
+
+assert _reserved[-1] <= EMBEDDINGS
+
+
+@inline
+def hinting(coder: Coder) -> bool:
+    return coder.role >= Role.WRITE and coder.model.mixing
+
+
+@inline
+def hint(coder: Coder, first: int, value: int) -> None:
+    if hinting(coder):
+        add_hint(coder.model, first + value)
+
+
+@inline
+def magnitude_class(value: int, classes: int) -> int:
+    return min(bit_length(value), classes - 1)
+
+
+@unit
+def hint_frame(coder: Coder, frame: FrameState) -> None:
+    coder.model.hint_count = 0
+    hint(coder, Hint.FRAME_QP, frame.qp >> 2)
+    hint(coder, Hint.LAYER, 7 if frame.is_key else min(frame.layer, 6))
+    past, future = frame.picture.distances[0][0], frame.picture.distances[1][0]
+    hint(coder, Hint.DISTANCE, magnitude_class(abs(past), 8) + 8 * (future < 0))
+
+
+@inline
+def _hint_side(coder: Coder, slot: int, other: Block, width: int, height: int) -> None:
+    if other.mode != Mode.ABSENT:
+        wider, taller = log2(other.width) - log2(width), log2(other.height) - log2(height)
+        hint(coder, Hint.SIDE_SIZE + 25 * slot, 5 * clip(wider + 2, 0, 4) + clip(taller + 2, 0, 4))
+    hint(coder, Hint.SIDE_MODE + 16 * slot, 2 * other.mode + has_residual(other))
+
+
+@inline
+def _levels_class(other: Block) -> int:
+    """The density of a block's luma levels, and which chroma planes it codes."""
+    density = 256 * other.residual[0].count // max(other.width * other.height, 1)
+    luma = 1 + magnitude_class(density >> 1, 7) if other.residual[0].count else 0
+    return 4 * luma + 2 * (other.residual[1].count > 0) + (other.residual[2].count > 0)
+
+
+@inline
+def _motion_gap(frame: FrameState, collocated: bool, x0: int, y0: int, x1: int, y1: int) -> int:
+    """From 0 to 7: how much two cells' motion differs."""
+    picture = frame.collocated if collocated else frame.picture
+    a, b = motion_cell(frame, picture, x0, y0), motion_cell(frame, picture, x1, y1)
+    if a.reference[0] != b.reference[0] or a.reference[1] != b.reference[1]:
+        return 7
+    side = int(a.reference[0] < 0)
+    gap = abs(a.vector[side][0] - b.vector[side][0]) + abs(a.vector[side][1] - b.vector[side][1])
+    return magnitude_class((gap + 3) >> 2, 7)
+
+
+@unit
+def hint_area(coder: Coder, frame: FrameState, tree: int, x: int, y: int, width: int, height: int) -> None:
+    """Replaces all hints but the frame's with those of an area that is about to be split or coded."""
+    coder.model.hint_count = FRAME_HINTS
+    right, bottom = min(x + width, frame.width) - 1, min(y + height, frame.height) - 1
+    hint(coder, Hint.SHAPE, 25 * tree + 5 * (log2(width) - 2) + log2(height) - 2)
+    left, above = block_covering(frame, tree, x - 1, bottom), block_covering(frame, tree, right, y - 1)
+    _hint_side(coder, 0, left, width, height)
+    _hint_side(coder, 1, above, width, height)
+    if tree == Tree.CHROMA:
+        _hint_side(coder, 2, block_covering(frame, Tree.LUMA, x, y), width, height)
+        _hint_side(coder, 3, block_covering(frame, Tree.LUMA, right, bottom), width, height)
+    else:
+        _hint_side(coder, 2, block_covering(frame, tree, x - 1, y), width, height)
+        _hint_side(coder, 3, block_covering(frame, tree, x, y - 1), width, height)
+    hint(coder, Hint.SIDE_LEVELS, _levels_class(left))
+    hint(coder, Hint.SIDE_LEVELS + 32, _levels_class(above))
+    if frame.is_key:
+        return
+    if x:
+        hint(coder, Hint.SIDE_MOTION, _motion_gap(frame, False, x - 1, y, x - 1, bottom))
+    if y:
+        hint(coder, Hint.SIDE_MOTION + 8, _motion_gap(frame, False, x, y - 1, right, y - 1))
+    hint(coder, Hint.COLLOCATED, max(_motion_gap(frame, True, x, y, right, bottom), _motion_gap(frame, True, right, y, x, bottom)))

@@ -1,0 +1,125 @@
+"""Merge modes and coded vectors."""
+
+from segcodec.codec.state import Block, FrameState, Mode, above_of, left_of, uses
+from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary
+from segcodec.codec.syntax.contexts import Context
+from segcodec.codec.syntax.hints import Hint, hint, magnitude_class
+from segcodec.codec.tools import Tool
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import table
+from segcodec.kernels.vector import clip, log2
+
+MERGE_CANDIDATES = 10
+SUBBLOCK_CANDIDATES = 5
+WEDGE_CANDIDATES = 6
+WEDGE_ANGLES = 16
+WEDGE_SHIFTS = 5
+WEDGES = WEDGE_ANGLES * WEDGE_SHIFTS
+OFFSET_DISTANCES = 6  # a quarter of a sample, and its doublings
+OFFSETS = 4 * OFFSET_DISTANCES
+BI_WEIGHTS = table([4, 5, 3, 6, 2])  # eighths of the second list
+BI_WEIGHT_COUNT = len(BI_WEIGHTS)
+PRECISIONS = 4
+# By whether the motion is affine, and by precision: log2 of a coded unit, in 1/16 sample.
+PRECISION_SHIFTS = table([[2, 4, 3, 6], [2, 0, 1, 4]])
+MAX_DIFFERENCE = 32767
+
+
+@inline
+def may_warp(frame: FrameState, block: Block) -> bool:
+    return uses(frame, Tool.AFFINE) and min(block.width, block.height) >= 16
+
+
+@inline
+def may_use_subblocks(frame: FrameState, block: Block) -> bool:
+    return uses(frame, Tool.AFFINE | Tool.SBTMVP) and block.width * block.height > 64
+
+
+@inline
+def may_use_wedge(frame: FrameState, block: Block) -> bool:
+    return uses(frame, Tool.WEDGE) and max(block.width, block.height) < 8 * min(block.width, block.height)
+
+
+@inline
+def may_weigh(frame: FrameState, block: Block) -> bool:
+    return uses(frame, Tool.BCW) and block.width * block.height >= 256
+
+
+@inline
+def _code_wedge(coder: Coder, block: Block) -> None:
+    angle = code_tree(coder, Context.WEDGE_ANGLE, 4, block.variant % WEDGE_ANGLES)
+    shift = code_unary(coder, Context.WEDGE_SHIFT, 4, WEDGE_SHIFTS - 1, block.variant // WEDGE_ANGLES)
+    first = code_unary(coder, Context.WEDGE_INDEX, 5, WEDGE_CANDIDATES - 1, block.candidate[0])
+    hint(coder, Hint.CANDIDATE, first)
+    other = block.candidate[1] - (block.candidate[1] > first)
+    other = code_unary(coder, Context.WEDGE_INDEX + 5, 5, WEDGE_CANDIDATES - 2, other)
+    block.variant = shift * WEDGE_ANGLES + angle
+    block.candidate[0], block.candidate[1] = first, other + (other >= first)
+
+
+@unit
+def code_merge(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> None:
+    mode, index = block.mode, block.candidate[0]
+    warped = left_of(frame, block).warped + above_of(frame, block).warped
+    if may_use_subblocks(frame, block) and code_bin(coder, Context.SUBBLOCK + warped, mode == Mode.SUBBLOCK):
+        block.mode = Mode.SUBBLOCK
+        block.candidate[0] = code_unary(coder, Context.SUBBLOCK_INDEX, 5, SUBBLOCK_CANDIDATES - 1, index)
+    elif may_use_wedge(frame, block) and code_bin(coder, Context.WEDGE + skipped, mode == Mode.WEDGE):
+        block.mode = Mode.WEDGE
+        _code_wedge(coder, block)
+    elif uses(frame, Tool.MMVD) and code_bin(coder, Context.OFFSET + skipped, mode == Mode.OFFSET):
+        block.mode = Mode.OFFSET
+        block.candidate[0] = code_bin(coder, Context.OFFSET_BASE, index)
+        distance = code_unary(coder, Context.OFFSET_DISTANCE, 5, OFFSET_DISTANCES - 1, block.variant >> 2)
+        block.variant = 4 * distance + code_tree(coder, Context.OFFSET_DIRECTION, 2, block.variant & 3)
+    else:
+        block.mode = Mode.MERGE
+        block.candidate[0] = code_unary(coder, Context.MERGE_INDEX + 9 * skipped, 9, MERGE_CANDIDATES - 1, index)
+        hint(coder, Hint.CANDIDATE, block.candidate[0])
+
+
+@inline
+def difference_count(block: Block) -> int:
+    """The numbers coded for each list: a vector, a zoom and a turn, and two for shear."""
+    return 4 + 2 * block.variant if block.mode == Mode.AFFINE else 2
+
+
+@inline
+def code_difference(coder: Coder, number: int, affine: bool, value: int) -> int:
+    context = Context.DIFFERENCE + 10 * (3 if number >= 2 else 2 if affine else number)
+    return clip(code_signed(coder, context, 10, 0, value), -MAX_DIFFERENCE, MAX_DIFFERENCE)
+
+
+@inline
+def _code_references(coder: Coder, frame: FrameState, block: Block) -> None:
+    reference = block.motion.reference
+    size = min((log2(block.width * block.height) - 6) >> 1, 3)
+    both = code_bin(coder, Context.BI + size, reference[0] >= 0 and reference[1] >= 0)
+    only = -1 if both else code_bin(coder, Context.LIST, reference[0] < 0)
+    for side in range(2):
+        if both or side == only:
+            limit = frame.reference_count[side] - 1
+            reference[side] = code_unary(coder, Context.REFERENCE + 3 * side, 3, limit, reference[side])
+    hint(coder, Hint.LISTS, 4 * min(reference[0] + 1, 3) + min(reference[1] + 1, 3))
+    if both and may_weigh(frame, block):
+        block.motion.weight = code_unary(coder, Context.WEIGHT, 4, BI_WEIGHT_COUNT - 1, block.motion.weight)
+
+
+@unit
+def code_vectors(coder: Coder, frame: FrameState, block: Block) -> None:
+    warped = left_of(frame, block).warped + above_of(frame, block).warped
+    affine = may_warp(frame, block) and code_bin(coder, Context.AFFINE + warped, block.mode == Mode.AFFINE) != 0
+    block.mode = Mode.AFFINE if affine else Mode.VECTOR
+    if affine:
+        block.variant = code_bin(coder, Context.SHEAR, block.variant)
+    _code_references(coder, frame, block)
+    if uses(frame, Tool.AMVR):
+        block.precision = code_unary(coder, Context.PRECISION + 3 * affine, 3, PRECISIONS - 1, block.precision)
+        hint(coder, Hint.PRECISION, block.precision)
+    for side in range(2):
+        if block.motion.reference[side] >= 0:
+            block.candidate[side] = code_bin(coder, Context.PREDICTOR, block.candidate[side])
+            for number in range(difference_count(block)):
+                value = code_difference(coder, number, affine, block.difference[side][number])
+                block.difference[side][number] = value
+                hint(coder, Hint.DIFFERENCE + 6 * (6 * side + number), magnitude_class(abs(value), 6))

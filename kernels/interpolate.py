@@ -1,0 +1,182 @@
+"""Sampling between pixels, and combining the results into predictions.
+
+Interpolated blocks are scratch blocks with PRECISE_BITS bits a sample, whatever the depth.
+"""
+
+import numpy as np
+
+from segcodec.kernels.native.functions import Constant, inline, unit
+from segcodec.kernels.native.memory import I16, I32, table
+from segcodec.kernels.plane import LANES, STRIDE
+from segcodec.kernels.vector import (
+    Vector,
+    clip,
+    convert,
+    lane_numbers,
+    load,
+    madd,
+    pair,
+    reinterpret,
+    round_shift,
+    scratch,
+    select,
+    store,
+    zip_even,
+    zip_odd,
+)
+
+PRECISE_BITS = 14
+PHASES = 32
+TAP_BITS = 7
+
+
+def whole_taps(exact: np.ndarray) -> np.ndarray:
+    """Rounds each row of filter taps so that it sums to 2**TAP_BITS."""
+    sums = np.round(np.cumsum(exact, axis=1) / exact.sum(axis=1, keepdims=True) * (1 << TAP_BITS) + 1e-6)
+    return np.diff(sums, prepend=0).astype(np.int16)
+
+
+def windowed_sinc(taps: int, reach: float) -> np.ndarray:
+    """Phases by taps. The window ends `reach` samples from the centre."""
+    distance = np.arange(taps) - (taps // 2 - 1) - np.arange(PHASES)[:, None] / PHASES
+    return whole_taps(np.sinc(distance) * np.sinc(distance / reach))
+
+
+def tap_pairs(taps: np.ndarray) -> np.ndarray:
+    return table(taps.astype("<i2").view("<i4"), np.int32)
+
+
+LONG_TAPS = windowed_sinc(8, 4.3)
+SHORT_TAPS = windowed_sinc(4, 2.1)
+LONG_FILTER = tap_pairs(LONG_TAPS)
+SHORT_FILTER = tap_pairs(SHORT_TAPS)
+
+
+@inline
+def _merged(even: Vector, odd: Vector) -> Vector:
+    return zip_even(reinterpret(even, np.int16), reinterpret(odd, np.int16))
+
+
+@inline
+def filter_across(source: I16, factors: I32, shift: int, pairs: Constant, lanes: Constant) -> Vector:
+    """Output i is the filter over source[i:], so `source` points to the first tap."""
+    even, odd = madd(load(source, lanes), factors[0]), madd(load(source + 1, lanes), factors[0])
+    for k in range(1, pairs):
+        even += madd(load(source + 2 * k, lanes), factors[k])
+        odd += madd(load(source + 2 * k + 1, lanes), factors[k])
+    return _merged(round_shift(even, shift), round_shift(odd, shift))
+
+
+@inline
+def _first_pass(source: I16, factors: I32, fractional: bool, depth: int, pairs: Constant, lanes: Constant) -> Vector:
+    if fractional:
+        return filter_across(source - (pairs - 1), factors, TAP_BITS + depth - PRECISE_BITS, pairs, lanes)
+    return load(source, lanes) << (PRECISE_BITS - depth)
+
+
+@inline
+def _interpolate(
+    out: I16,
+    source: I16,
+    stride: int,
+    width: int,
+    height: int,
+    phase_x: int,
+    phase_y: int,
+    depth: int,
+    filters: I32,
+    pairs: Constant,
+    lanes: Constant,
+) -> None:
+    across, down = scratch(np.int32, 4), scratch(np.int32, 4)  # copies, which the stores cannot alias
+    store(across, load(filters + phase_x * pairs, pairs))
+    store(down, load(filters + phase_y * pairs, pairs))
+    rows = scratch(np.int16, 72 * 64)  # each row zipped with the next: its even columns, then its odd
+    for x in range(0, width, lanes):
+        if phase_y == 0:
+            for y in range(height):
+                line = _first_pass(source + y * stride + x, across, phase_x != 0, depth, pairs, lanes)
+                store(out + y * STRIDE + x, line)
+            continue
+        top = source - (pairs - 1) * stride + x
+        upper = _first_pass(top, across, phase_x != 0, depth, pairs, lanes)
+        for y in range(height + 2 * pairs - 2):
+            lower = _first_pass(top + (y + 1) * stride, across, phase_x != 0, depth, pairs, lanes)
+            store(rows + 2 * y * lanes, zip_even(upper, lower))
+            store(rows + (2 * y + 1) * lanes, zip_odd(upper, lower))
+            upper = lower
+        for y in range(height):
+            zipped = rows + 2 * y * lanes
+            even, odd = madd(load(zipped, lanes), down[0]), madd(load(zipped + lanes, lanes), down[0])
+            for k in range(1, pairs):
+                even += madd(load(zipped + 4 * k * lanes, lanes), down[k])
+                odd += madd(load(zipped + (4 * k + 1) * lanes, lanes), down[k])
+            even, odd = min(round_shift(even, TAP_BITS), 32000), min(round_shift(odd, TAP_BITS), 32000)
+            store(out + y * STRIDE + x, _merged(even, odd))
+
+
+@unit
+def interpolate(
+    out: I16, source: I16, stride: int, width: int, height: int, phase_x: int, phase_y: int, depth: int
+) -> None:
+    """The block that lies phase/PHASES of a sample right of and below `source`, by 8-tap filters."""
+    if width > 16:
+        _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, LONG_FILTER[0], 4, 32)
+    else:
+        _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, LONG_FILTER[0], 4, 16)
+
+
+@unit
+def interpolate_roughly(
+    out: I16, source: I16, stride: int, width: int, height: int, phase_x: int, phase_y: int, depth: int
+) -> None:
+    """Like `interpolate`, by 4-tap filters: for matching, not for prediction."""
+    if width > 16:
+        _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, SHORT_FILTER[0], 2, 32)
+    else:
+        _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, SHORT_FILTER[0], 2, 16)
+
+
+@unit
+def round_block(out: I16, precise: I16, width: int, height: int, depth: int) -> None:
+    """An interpolated block as samples."""
+    for y in range(height):
+        for at in range(y * STRIDE, y * STRIDE + width, LANES):
+            store(out + at, clip(round_shift(load(precise + at, LANES), PRECISE_BITS - depth), 0, (1 << depth) - 1))
+
+
+@unit
+def average_blocks(out: I16, first: I16, second: I16, width: int, height: int, eighths: int, depth: int) -> None:
+    """Two interpolated blocks as samples, with so many eighths of the second."""
+    shift, weights = PRECISE_BITS - depth + 3, pair(8 - eighths, eighths)
+    for y in range(height):
+        for at in range(y * STRIDE, y * STRIDE + width, LANES):
+            a, b = load(first + at, LANES), load(second + at, LANES)
+            even, odd = madd(zip_even(a, b), weights), madd(zip_odd(a, b), weights)
+            store(out + at, clip(_merged(round_shift(even, shift), round_shift(odd, shift)), 0, (1 << depth) - 1))
+
+
+@inline
+def _mixed(samples: Vector, others: Vector, share: Vector) -> Vector:
+    """Moves samples towards others by share/64."""
+    return samples + convert(round_shift(convert(others - samples, np.int32) * share, 6), np.int16)
+
+
+@unit
+def blend_ramp(samples: I16, others: I16, width: int, height: int, start: int, step_x: int, step_y: int) -> None:
+    """Mixes in others, whose share is (start + x * step_x + y * step_y) / 16384, kept between 0 and 1."""
+    for x in range(0, width, LANES):
+        ramp = (lane_numbers(np.int32, LANES) + x) * step_x + start
+        for at in range(x, x + height * STRIDE, STRIDE):
+            share = clip(ramp >> 8, 0, 64)
+            store(samples + at, _mixed(load(samples + at, LANES), load(others + at, LANES), share))
+            ramp += step_y
+
+
+@unit
+def blend_edge(samples: I16, others: I16, width: int, height: int, across: I32, down: I32) -> None:
+    """Mixes in others by across[x] * down[y] / 4096, for at most LANES columns. The rest stay as they are."""
+    shares = select(lane_numbers(np.int32, LANES) < width, load(across, LANES), 0)
+    for y in range(height):
+        at = y * STRIDE
+        store(samples + at, _mixed(load(samples + at, LANES), load(others + at, LANES), (shares * down[y]) >> 6))
