@@ -18,7 +18,12 @@ from segcodec.codec.weights import load_weights
 from segcodec.kernels.plane import extend_borders
 from segcodec.kernels.transform import paired
 
-QP_BANDS = 8  # of the trained counters, each 8 QPs wide
+COUNTER_SETS = (4, 6)  # kinds of frame, and bands of QP
+
+
+def counter_set(is_key: bool, layer: int, qp: int) -> tuple[int, int]:
+    """Which trained counters suit a frame."""
+    return 0 if is_key else 1 + min(layer // 2, 2), min(max((qp - 12) // 6, 0), COUNTER_SETS[1] - 1)
 
 
 @cache
@@ -121,14 +126,14 @@ class FrameJob:
     def _start_probabilities(self) -> None:
         model, trained, header = self.coder.model, load_weights("entropy"), self.coded.header
         model.mixer, model.mixing = trained_mixer(), Tool.MIXER in self.chunk.stream.tools
-        counters = trained["counters"][int(self.coded.slot.is_key), header.qp // QP_BANDS][:, None]
+        counters = trained["counters"][counter_set(self.coded.slot.is_key, self.coded.slot.layer, header.qp)][:, None]
         if not self.references:
             model.state = Probabilities(counters=counters, weights=trained["weights"], bias=trained["bias"])
             return
         parent = min(self.references, key=lambda each: (each.slot.is_key, abs(each.header.qp - header.qp)))
         model.state = parent.legacy.probabilities
-        if parent.slot.is_key:
-            model.state.counters = counters
+        inherited = counters if parent.slot.is_key else model.state.counters
+        model.state.counters = (inherited.astype(int) + counters) >> 1
 
     def finish(self, frame: FrameState, filters: LoopFilters) -> Frame:
         """Leaves the legacy, as copies that keep nothing else alive, and returns the frame to show."""

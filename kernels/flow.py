@@ -4,7 +4,7 @@ import numpy as np
 
 from segcodec.kernels.interpolate import PRECISE_BITS
 from segcodec.kernels.native.functions import Constant, inline, unit
-from segcodec.kernels.native.memory import I16, I32, table
+from segcodec.kernels.native.memory import I16, I32
 from segcodec.kernels.plane import STRIDE
 from segcodec.kernels.vector import (
     Vector,
@@ -30,18 +30,13 @@ FLOW_TILE = 16
 MAX_FLOW = 31  # in 1/32 sample
 FLOW_DAMPING = 256  # added to a window's gradient energy, so that flat areas stay still
 
-_PREVIOUS = table([max(i % 8 - 1, 0) + i // 8 * 8 for i in range(64)])
-_NEXT = table([min(i % 8 + 1, 7) + i // 8 * 8 for i in range(64)])
-_ABOVE = table([i - 8 if i >= 8 else i for i in range(64)])
-_BELOW = table([i + 8 if i < 56 else i for i in range(64)])
-
 
 @inline
 def tile_gradients(tile: Vector) -> tuple[Vector, Vector]:
     """Twice the gradients across and down an 8x8 tile, one-sided at its borders."""
     lane = lane_numbers(np.int16, 64)
-    across = permute(tile, load(_NEXT, 64)) - permute(tile, load(_PREVIOUS, 64))
-    down = permute(tile, load(_BELOW, 64)) - permute(tile, load(_ABOVE, 64))
+    across = permute(tile, min(lane + 1, lane | 7)) - permute(tile, max(lane - 1, lane & ~7))
+    down = permute(tile, min(lane + 8, lane | 56)) - permute(tile, max(lane - 8, lane & 7))
     return select((lane + 1) & 6 == 0, across << 1, across), select((lane + 8) & 48 == 0, down << 1, down)
 
 

@@ -118,13 +118,14 @@ def _share_of(progress: _Progress, node: Node, part: Node) -> float:
 def _try_parts(search: Search, node: Node, progress: _Progress, split: int, cost: float, ceiling: float) -> float:
     """Codes a split's parts until they cannot come in under `ceiling`. Then returns a guess above it."""
     part, ahead = local(Node), 0.0
+    scale = ceiling / progress.costs[Split.NONE]  # the other parts are expected to gain as the best split did
     for cell in range(16):
-        ahead += progress.shares[cell]
+        ahead += scale * progress.shares[cell]
     for number in range(PART_COUNTS[split]):
-        if cost + search.effort.outlook * ahead >= ceiling:
+        if cost + (search.effort.outlook * ahead if number else 0.0) >= ceiling:
             return max(cost + ahead, ceiling)
         if set_part(part, search.frame, node, split, number):
-            ahead = max(ahead - _share_of(progress, node, part), 0.0)
+            ahead = max(ahead - scale * _share_of(progress, node, part), 0.0)
             cost += _search_node(search, part)
     return cost
 

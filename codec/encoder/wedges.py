@@ -37,7 +37,6 @@ from segcodec.kernels.vector import (
 _v, _u = (np.mgrid[:8, :8].reshape(2, 64, 1) - 3.5) / 4
 # By grid cell and wedge: the second motion's share, in quarters.
 _SHARES = table(paired(np.clip(np.round(2 + (WEDGE_LINES[:, 0] * _u + WEDGE_LINES[:, 1] * _v - WEDGE_LINES[:, 2]) / 6), 0, 4)))
-_TWO_ROWS = 2 * WEDGES
 
 
 @inline
@@ -61,10 +60,21 @@ def _grid_errors(grid: I16, search: Search, block: Block, prediction: I16) -> No
 
 @inline
 def _second_side_errors(errors: I32, grid: I16) -> None:
-    sums = splat(np.int32, WEDGES, 0)
-    for cell in range(0, 64, 2):
-        sums += madd(load(_SHARES + cell * WEDGES, _TWO_ROWS), reinterpret(grid + cell, np.int32)[0])
-    store(errors, sums)
+    for first in range(0, WEDGES, 16):
+        sums = splat(np.int32, 16, 0)
+        for cell in range(0, 64, 2):
+            sums += madd(load(_SHARES + cell * WEDGES + 2 * first, 32), reinterpret(grid + cell, np.int32)[0])
+        store(errors + first, sums)
+
+
+@inline
+def _best_wedge(first: I32, second: I32) -> int:
+    """The least change in error from giving a wedge's second side to the other motion, times 128, plus that wedge."""
+    best = splat(np.int32, 16, 1 << 30)
+    for wedge in range(0, WEDGES, 16):
+        change = load(second + wedge, 16) - load(first + wedge, 16)
+        best = min(best, (change << 7) + lane_numbers(np.int32, 16) + wedge)
+    return least(best)
 
 
 @unit
@@ -81,8 +91,7 @@ def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions:
     weight = search.satd_weight * blank.width * blank.height * (1 << (search.frame.depth - 10)) / 768
     for first in range(count):
         for second in range(count):
-            change = load(errors + second * WEDGES, WEDGES) - load(errors + first * WEDGES, WEDGES)
-            best = least((change << 7) + lane_numbers(np.int32, WEDGES))
+            best = _best_wedge(errors + first * WEDGES, errors + second * WEDGES)
             error = wholes[first] + (best >> 7)
             if error < min(wholes[first], wholes[second]):
                 block.candidate[0], block.candidate[1], block.variant = first, second, best & 127

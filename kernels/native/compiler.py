@@ -39,6 +39,9 @@ from segcodec.kernels.native.numba_types import (
 from segcodec.kernels.native.primitives import RULES
 
 CONTEXT = cpu_target.target_context
+# Only loops of a constant length are unrolled. The others are short, and already work on vectors.
+for _option in ("-unroll-runtime=false", "-unroll-allow-partial=false"):
+    binding.set_option("segcodec", _option)
 
 
 class _Collector(codegen.CodeLibrary):
@@ -227,7 +230,6 @@ def optimised_module(unit: Unit) -> binding.ModuleRef:
             symbol.linkage = "internal"
     tuning = binding.create_pipeline_tuning_options(speed_level=2)
     tuning.loop_vectorization = tuning.slp_vectorization = tuning.loop_interleaving = False
-    tuning.loop_unrolling = False  # still unrolls short loops of constant length, in full
     passes = binding.create_pass_builder(target_machine(), tuning)
     passes.getModulePassManager().run(module, passes)
     return module

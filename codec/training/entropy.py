@@ -1,0 +1,69 @@
+"""Training the counters' first values and the mixer, on the bins that the encoder really writes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from segcodec.codec.chunk import COUNTER_SETS, counter_set, trained_mixer
+from segcodec.codec.encoder.frame import observers
+from segcodec.codec.encoder.workspace import Guidance
+from segcodec.codec.state import FrameState
+from segcodec.codec.syntax.coder import Coder
+from segcodec.codec.syntax.contexts import CONTEXTS
+from segcodec.codec.syntax.model import ONE, TRACE_COLUMNS
+from segcodec.codec.training.corpus import Excerpt, excerpts, observing
+from segcodec.codec.training.mixer import fit_mixer
+from segcodec.codec.weights import save_weights
+
+FRAMES = 33
+BINS_PER_FRAME = 200_000
+BINS_PER_CLIP = 120_000  # BD-rate is relative, so large streams must not outweigh small ones
+PRIOR_BINS = 12  # how strongly a set's counter is drawn towards that of all the sets
+
+
+@dataclass
+class Traces:
+    bins: list[np.ndarray]
+    tallies: np.ndarray  # [kind][band][context][value]
+
+
+def _trace(excerpt: Excerpt, preset: str, gop: str, traces: Traces, random: np.random.Generator) -> None:
+    coders: list[tuple[tuple[int, int], Coder]] = []
+
+    def observe(frame: FrameState, _: Guidance, coder: Coder) -> None:
+        coder.model.trace = np.zeros((BINS_PER_FRAME, TRACE_COLUMNS), np.int16)
+        coder.model.trace_room = BINS_PER_FRAME
+        coders.append((counter_set(frame.is_key, frame.layer, frame.qp), coder))
+
+    with observing(observers, observe):
+        excerpt.encode(preset, gop)
+    frames = [np.asarray(coder.model.trace)[: BINS_PER_FRAME - coder.model.trace_room] for _, coder in coders]
+    kept = min(BINS_PER_CLIP / sum(map(len, frames)), 1)
+    for (which, _), bins in zip(coders, frames, strict=True):
+        bins = bins[random.random(len(bins)) < kept]
+        traces.bins.append(bins)
+        traces.tallies[which] += np.bincount(2 * bins[:, 0] + bins[:, 1], minlength=2 * CONTEXTS).reshape(-1, 2)
+
+
+def collect_traces(clips: Sequence[Path], preset: str, seed: int = 0) -> Traces:
+    traces, random = Traces([], np.zeros((*COUNTER_SETS, CONTEXTS, 2))), np.random.default_rng(seed)
+    for number, excerpt in enumerate(excerpts(clips, FRAMES, seed)):
+        _trace(excerpt, preset, "low-delay" if number % 12 == 11 else "random-access", traces, random)
+    return traces
+
+
+def fit_counters(tallies: np.ndarray) -> np.ndarray:
+    chance: np.ndarray | float = 0.5
+    for axes, prior in (((0, 1), 2), ((1,), PRIOR_BINS), ((), PRIOR_BINS)):
+        pooled = tallies.sum(axis=axes, keepdims=True)
+        chance = (pooled[..., 1] + prior * chance) / (pooled.sum(axis=-1) + prior)
+    return np.round(ONE * np.clip(chance, 0.01, 0.99)).astype(np.int16)
+
+
+def train_entropy(clips: Sequence[Path], preset: str) -> None:
+    """Replaces the entropy weights. The mixer reads the present counters, so a second run refines the first."""
+    traces = collect_traces(clips, preset)
+    save_weights("entropy", {"counters": fit_counters(traces.tallies), **fit_mixer(np.concatenate(traces.bins))})
+    trained_mixer.cache_clear()

@@ -1,0 +1,130 @@
+"""Training the secondary transforms: orthonormal kernels under which real residuals are sparse."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from segcodec.codec.chunk import trained_transforms
+from segcodec.codec.encoder.frame import observers
+from segcodec.codec.encoder.residual import ROUGH_KNEE, gather_secondary_input
+from segcodec.codec.encoder.workspace import Guidance
+from segcodec.codec.recon.block import mark_cells, register_block
+from segcodec.codec.recon.inter import predict_inter
+from segcodec.codec.recon.intra import block_samples, predict_intra_planes
+from segcodec.codec.recon.residual import half_step, secondary_set, secondary_span
+from segcodec.codec.state import (
+    BLOCKS_PER_CTU,
+    SECONDARY_KERNELS,
+    SECONDARY_SETS,
+    SECONDARY_SPAN,
+    Block,
+    Cursor,
+    FrameState,
+    Mode,
+    Picture,
+    Transform,
+    Tree,
+)
+from segcodec.codec.syntax.coder import Coder
+from segcodec.codec.training.corpus import excerpts, observing
+from segcodec.codec.weights import save_weights
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import F32, Record, columns, embed
+from segcodec.kernels.plane import BLOCK_AREA
+from segcodec.kernels.transform import COEFFICIENT_AREA, MATRIX_BITS, Basis, forward_transform, subtract
+from segcodec.kernels.vector import convert, load, local, scratch, store
+
+FRAMES = 17
+ROUNDS = 25
+MOST_SAMPLES = 30_000  # for one set
+KNEE = ROUGH_KNEE / 1.6  # in half steps squared, one of which is worth about 1.6 bits
+
+
+class Sample(Record):
+    set: int
+    span: int
+    values: F32 = embed(SECONDARY_SPAN)  # in half steps
+
+
+@inline
+def _take_sample(sample: Sample, frame: FrameState, source: Picture, block: Block) -> None:
+    residual, raster = scratch(np.int16, BLOCK_AREA), scratch(np.int16, COEFFICIENT_AREA)
+    if block.mode == Mode.INTRA:
+        predict_intra_planes(residual, frame, block, False)
+    else:
+        predict_inter(residual, frame, block, 1)
+    wanted, lowest = block_samples(source.planes, frame, block, 0), scratch(np.int16, SECONDARY_SPAN)
+    subtract(residual, wanted, source.planes.stride, residual, block.width, block.height)
+    forward_transform(raster, residual, block.width, block.height, Basis.DCT2, Basis.DCT2, frame.depth)
+    choice, (step, shift) = secondary_set(frame, block, 0), half_step(frame, block, 0)
+    gather_secondary_input(lowest, raster, block.width, block.height, choice & 1)
+    sample.set, sample.span = choice >> 1, secondary_span(block.width, block.height)
+    store(sample.values, convert(load(lowest, SECONDARY_SPAN), np.float32) * ((1 << shift) / step))
+
+
+@unit
+def _sample_frame(samples: Sample, frame: FrameState, source: Picture, units: int) -> int:
+    """Replays the frame's blocks, so that each sees only the neighbours that it had. Returns the count."""
+    cursor, count = local(Cursor), 0
+    cursor.frame = frame
+    mark_cells(frame, Tree.LUMA, 0, 0, frame.width, frame.height, 0)
+    for index in range(units):
+        cursor.next_block = 1 + index * BLOCKS_PER_CTU
+        for _ in range(frame.block_counts[index]):
+            block = frame.blocks[cursor.next_block]
+            if block.residual.count and block.residual.transform != Transform.SKIP:
+                _take_sample(samples[count], frame, source, block)
+                count += 1
+            register_block(cursor)
+    return count
+
+
+def _rough_costs(coefficients: np.ndarray) -> np.ndarray:
+    return np.log1p(coefficients**2 / KNEE).sum(axis=1)
+
+
+def _fit_kernels(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Alternates between giving each sample to its best kernel, or the DCT, and refitting the kernels."""
+    size = values.shape[1]
+    values = np.concatenate([values, np.diag(np.linspace(6, 3, size, dtype=np.float32))])  # for sets with few samples
+    owners, plain = random.integers(SECONDARY_KERNELS, size=len(values)), _rough_costs(values)
+    shapes = values / np.sqrt((values**2).sum(axis=1, keepdims=True) + KNEE)
+    kernels = [np.linalg.eigh(shapes[owners == k].T @ shapes[owners == k])[1].T for k in range(SECONDARY_KERNELS)]
+    for _ in range(ROUNDS):
+        transformed = [values @ kernel.T for kernel in kernels]
+        owners = np.argmin([*map(_rough_costs, transformed), plain], axis=0)
+        for k, coefficients in enumerate(transformed):
+            own, sparse = values[owners == k], coefficients[owners == k]
+            for _ in range(3):
+                sparse *= sparse**2 / (sparse**2 + 2 * KNEE)
+                left, _, right = np.linalg.svd(sparse.T @ own + 1e-3 * kernels[k])
+                kernels[k] = left @ right
+                sparse = own @ kernels[k].T
+            kernels[k] = kernels[k][np.argsort(-np.log1p(sparse**2 / (4 * KNEE)).sum(axis=0), kind="stable")]
+    popular = np.argsort(-np.bincount(owners, minlength=SECONDARY_KERNELS)[:SECONDARY_KERNELS], kind="stable")
+    return np.round(np.array(kernels)[popular] * (1 << MATRIX_BITS)).astype(np.int16)
+
+
+def train_secondary(clips: Sequence[Path], preset: str) -> None:
+    """Replaces the secondary transforms' weights."""
+    found, random = [], np.random.default_rng(0)
+
+    def observe(frame: FrameState, guidance: Guidance, _: Coder) -> None:
+        units = len(np.asarray(frame.block_counts))
+        samples = Sample(units * BLOCKS_PER_CTU)
+        found.append(columns(samples)[: _sample_frame(samples, frame, guidance.source, units)].copy())
+
+    with observing(observers, observe):
+        for seed in range(2):
+            for number, excerpt in enumerate(excerpts(clips, FRAMES, seed)):
+                if number % 6 == seed:
+                    excerpt.encode(preset)
+                replace(excerpt, frames=excerpt.frames[:: FRAMES - 1], qp=excerpt.qp - 3).encode(preset, "intra")
+    samples, tables = np.concatenate(found), {}
+    for name, span in (("small", 16), ("large", SECONDARY_SPAN)):
+        sets = [samples["values"][(samples["set"] == s) & (samples["span"] == span), :span] for s in range(SECONDARY_SETS)]
+        tables[name] = np.array([_fit_kernels(random.permutation(values)[:MOST_SAMPLES], random) for values in sets])
+    save_weights("secondary", tables)
+    trained_transforms.cache_clear()
