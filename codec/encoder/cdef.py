@@ -5,16 +5,24 @@ import numpy as np
 from segcodec.codec.encoder.units import Goal, add_unit_errors, choose_units
 from segcodec.codec.recon.cdef import CDEF_OPTIONS
 from segcodec.codec.recon.filters import Choice, FilterInput, extended_copy
+from segcodec.codec.tools import Tool
 
 _OPTION_BITS = 3.0
-_TRIED = ([1, 4, 5], list(range(1, CDEF_OPTIONS + 1)))  # at the lowest effort, and above it
+# The options to try, at the lowest effort and above it. Strong ones win on their own, but take away
+# detail that the Wiener filter would have kept.
+_BEFORE_WIENER = ([1, 2, 4], [1, 2, 3, 4])
+_ALONE = ([2, 5, 8], list(range(1, CDEF_OPTIONS + 1)))
+
+
+def cdef_options(tools: int, effort: int) -> list[int]:
+    return (_BEFORE_WIENER if tools & Tool.ALF else _ALONE)[effort > 0]
 
 
 def choose_cdef(
-    deblocked: FilterInput, planes: range, goals: list[Goal], grid: tuple[int, int], effort: int
+    deblocked: FilterInput, planes: range, goals: list[Goal], grid: tuple[int, int], options: list[int]
 ) -> Choice[int]:
     """One choice for all these planes."""
-    options, count = _TRIED[effort > 0], grid[0] * grid[1]
+    count = grid[0] * grid[1]
     errors = np.zeros((1 + len(options), count))
     for plane in planes:
         trial, cells = extended_copy(deblocked.plane(plane)), deblocked.cells[plane]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from segcodec.codec.encoder.alf import choose_alf
-from segcodec.codec.encoder.cdef import choose_cdef
+from segcodec.codec.encoder.cdef import cdef_options, choose_cdef
 from segcodec.codec.encoder.units import Goal, new_goal
 from segcodec.codec.pictures import unit_grid
 from segcodec.codec.recon.filters import FilterInput, FrameCells, LoopFilters, inherit_filters
@@ -26,9 +26,9 @@ def choose_filters(
     filters, cells, grid = inherit_filters(inherited), FrameCells(frame), unit_grid(frame.width, frame.height)
     goals = [new_goal(source.planes[plane], weights[plane]) for plane in range(frame.plane_count)]
     if frame.tools & Tool.CDEF:
-        deblocked = FilterInput(frame, cells)
+        deblocked, options = FilterInput(frame, cells), cdef_options(frame.tools, effort)
         for index, planes in enumerate([range(1), range(1, frame.plane_count)][: frame.plane_count]):
-            filters.cdef[index] = choose_cdef(deblocked, planes, goals, grid, effort)
+            filters.cdef[index] = choose_cdef(deblocked, planes, goals, grid, options)
         for plane, target in enumerate(deblocked.targets):
             deblocked.dering(target, plane, filters.cdef[plane > 0])
     if frame.tools & Tool.ALF:

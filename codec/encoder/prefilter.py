@@ -11,7 +11,11 @@ from segcodec.kernels.plane import Plane, extend_borders
 
 
 def prefilter(picture: Picture, video: VideoFormat, setting: str | int, qp: int) -> None:
-    """Filters in place, and leaves the margins filled. `setting` is "auto", "off" or 1 to 15."""
+    """Filters in place, and leaves the margins filled. `setting` is "auto", "off" or 1 to 15.
+
+    "auto" does nothing at any QP: even strength 1 costs more quality than it saves bits, on clean and on
+    noisy video (see docs/loop-filters.md).
+    """
     if isinstance(setting, str):
         return
     depth = coded_depth(video)

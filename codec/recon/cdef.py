@@ -10,7 +10,7 @@ from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import bitmask, load_rows, local, round_shift
 
 # The options: primary and secondary strengths, in 1/256 of the quantiser step.
-STRENGTHS = table([(0, 0), (8, 0), (20, 0), (0, 6), (10, 5), (24, 8), (48, 12), (16, 16), (60, 24)])
+STRENGTHS = table([(0, 0), (8, 4), (16, 4), (8, 16), (20, 10), (32, 16), (48, 6), (16, 32), (63, 32)])
 CDEF_OPTIONS = len(STRENGTHS) - 1
 _UNIT_CELLS = 8
 

@@ -122,8 +122,8 @@ def code_filters(
 ) -> LoopFilters:
     """Writes `filters`, or reads them when it is None. `inherited` has the references', nearest first."""
     given, coded = filters or LoopFilters(), inherit_filters(inherited)
-    depth = 0 if frame.is_key else min(max(frame.layer, 1), 4)
-    if not frame.tools & (Tool.CDEF | Tool.ALF) or not _code_flag(coder, _ANY + depth, given.any_on):
+    layer = 0 if frame.is_key else min(max(frame.layer, 1), 4)
+    if not frame.tools & (Tool.CDEF | Tool.ALF) or not _code_flag(coder, _ANY + layer, given.any_on):
         return coded
     if frame.tools & Tool.CDEF:
         for plane in range(min(frame.plane_count, 2)):

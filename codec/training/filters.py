@@ -3,15 +3,12 @@
 Clips are coded with the present filters in the loop, so a second run refines the first.
 """
 
-import io
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import save
 
-from segcodec.codec.api import encode
 from segcodec.codec.encoder.alf import coarse_covariances
 from segcodec.codec.encoder.filters import observers
 from segcodec.codec.encoder.units import Goal, weight_at
@@ -34,21 +31,20 @@ from segcodec.codec.recon.alf import (
 )
 from segcodec.codec.recon.classes import CLASSES, COARSE_CLASSES, MIRRORINGS, TABLES, Classes
 from segcodec.codec.recon.filters import FilterInput
-from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.state import FrameState
-from segcodec.codec.video import Frame, VideoFormat, open_video
-from segcodec.codec.weights import load_weights, weights_path
+from segcodec.codec.training.corpus import Excerpt, excerpts, observing
+from segcodec.codec.weights import save_weights
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import F32
 from segcodec.kernels.vector import lane_numbers, load, scratch, select, splat, store, total
 from segcodec.kernels.wiener import SLOTS, TILE_FEATURES, TILE_WIDTH, tile_features
 
-CROP = (192, 256)
 FRAMES = 9
-PASSES = 15
+PASSES = 10
 # Each class is drawn towards zero as if by this share of all the samples, with no error to correct.
-SHRINKAGE = 4e-4
+SHRINKAGE = 5e-4
 PRESET_SHRINKAGE = 2e-3
+_SMALLEST_BITS = 4000  # added to a clip's size, so that a nearly empty one does not outweigh the rest
 _PLAIN_GAINS = (16, 8, 22)  # the first presets only scale the fixed filter
 
 
@@ -61,47 +57,23 @@ class Sample:
     units: np.ndarray  # all ones
 
 
-def _excerpt(path: Path, random: np.random.Generator) -> tuple[list[Frame], VideoFormat]:
-    """A crop of a clip, sometimes at half the frame rate, and sometimes with noise."""
-    with open_video(path, pix_fmt="yuv420p", frames=2 * FRAMES) as video:
-        frames, whole = list(video), video.format
-    height, width = min(CROP[0], whole.height & ~1), min(CROP[1], whole.width & ~1)
-    top, left = random.integers([(whole.height - height) // 2 + 1, (whole.width - width) // 2 + 1]) * 2
-    sigma = random.choice([0, 0, 1, 2])
-
-    def prepare(plane: np.ndarray, shift: int) -> np.ndarray:
-        crop = plane[top >> shift : top + height >> shift, left >> shift : left + width >> shift]
-        return (
-            np.clip(crop + random.normal(0, sigma / (1 + shift), crop.shape), 0, 255).round().astype(np.uint8)
-        )
-
-    chosen = frames[:: random.choice([1, 2, 2])][:FRAMES]
-    excerpt = [tuple(prepare(plane, index > 0) for index, plane in enumerate(frame)) for frame in chosen]
-    return excerpt, replace(whole, width=width, height=height)
-
-
-def collect_samples(path: Path, random: np.random.Generator, samples: dict[str, list[Sample]]) -> None:
-    """Codes an excerpt at a random QP, and adds its planes to `samples`, by component."""
+def collect_samples(excerpt: Excerpt, random: np.random.Generator, samples: dict[str, list[Sample]]) -> None:
+    """Codes an excerpt, and adds its planes to `samples`, by component."""
     found, classes = list[tuple[int, Stage, Goal]](), Classes()
 
     def observe(frame: FrameState, deringed: FilterInput, goals: list[Goal]) -> None:
-        share = 1 if len(found) < 3 * 3 else 3  # of the many later, lighter frames, one stands for three
+        share = 1 if len(found) < 3 * len(goals) else 3  # after three frames, one stands for three
         if random.integers(share) == 0:
             for plane, goal in enumerate(goals):
                 stage = deringed.stage(plane)
                 stage.classes, goal.weights = classes, np.asarray(goal.weights) * np.float32(share)
                 found.append((plane, stage, goal))
 
-    frames, video = _excerpt(path, random)
-    settings = EncoderSettings(qp=int(random.integers(19, 41)), preset="fast", keyint=0, threads=1)
-    observers.append(observe)
-    try:
-        size = encode(frames, video, io.BytesIO(), settings).size
-    finally:
-        observers.remove(observe)
-    units = np.ones(unit_grid(video.width, video.height), np.uint8)
+    with observing(observers, observe):
+        bits = 8 * excerpt.encode()
+    units = np.ones(unit_grid(excerpt.video.width, excerpt.video.height), np.uint8)
     for plane, stage, goal in found:
-        goal.weights = np.asarray(goal.weights) / np.float32(8 * size + 4000)
+        goal.weights = np.asarray(goal.weights) / np.float32(bits + _SMALLEST_BITS)
         samples[component_of(plane)].append(Sample(stage, goal, units))
 
 
@@ -225,8 +197,7 @@ def fit_weights(samples: dict[str, list[Sample]], random: np.random.Generator) -
         for sample in samples[component]:
             sample.stage.fixed = fixed
         tables[f"{component}.presets"] = fit_presets(samples[component], random)
-    weights_path("alf").write_bytes(save(tables))
-    load_weights.cache_clear()
+    save_weights("alf", tables)
     fixed_filters.cache_clear()
 
 
@@ -234,6 +205,6 @@ def train_filters(clips: list[Path]) -> None:
     """Trains on an excerpt of each clip, and replaces codec/weights/alf.safetensors."""
     random = np.random.default_rng(0)
     samples: dict[str, list[Sample]] = {component: [] for component in COMPONENTS}
-    for path in clips:
-        collect_samples(path, random, samples)
+    for excerpt in excerpts(clips, FRAMES):
+        collect_samples(excerpt, random, samples)
     fit_weights(samples, random)
