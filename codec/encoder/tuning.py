@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 @dataclass
 class Tuning:
-    lambda_scale: float = 0.57  # squared error for a bit, at 8 bits and QP 12
+    lambda_scale: float = 0.7  # squared error for a bit, at 8 bits and QP 12
     leaf_qp_offset: float = 7.0  # for a frame that nothing refers to, over the user's QP
-    importance_power: float = 0.9  # a block's weight is its importance to this power
+    importance_power: float = 1.25  # a block's weight is its importance to this power
     spatial_power: float = 1.0  # and so much of its difference from the frame's mean is kept
     chroma_weight: float = 1.6  # of a chroma sample's squared error, in 4:2:0
     chroma_qp_offset: int = -2
@@ -15,8 +15,8 @@ class Tuning:
     key_qp_offset: float = -11.0
     low_delay_qp_offsets: tuple[float, ...] = (-9, -6, 0, -3, -1.5, 0)
     # Temporal propagation: see propagation.py.
-    distortion: float = 1.0  # in squared errors that are worth a bit
-    finer: float = 0.5
+    distortion: float = 2.0  # in squared errors that are worth a bit
+    finer: float = 0.2
     bi_share: float = 0.5
     # The temporal filter.
     filter_radii: tuple[int, ...] = (4, 4, 4, 0, 0, 0)  # by layer

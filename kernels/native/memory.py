@@ -1,8 +1,9 @@
 """Typed pointers, records and constant tables: the data that compiled code works on."""
 
+import ctypes
 import typing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, Protocol, Self
 
 import numpy as np
@@ -39,7 +40,7 @@ class Kind:
     is_pointer: bool
     shape: tuple[int, ...] | None = None  # set when the items lie inside the record that names them
 
-    @property
+    @cached_property
     def of_records(self) -> bool:
         return isinstance(self.item, type)
 
@@ -74,10 +75,11 @@ def embed(*shape: int) -> Any:
 
 def address_of(value: Any, kind: Kind) -> int:
     """Where an array or record lies, after checking that it holds what `kind` expects."""
-    array = value._array if isinstance(value, Record) else value
-    if array.dtype != kind.item_dtype:
-        raise TypeError(f"expected a pointer to {kind.item}, got {array.dtype}")
-    return array.__array_interface__["data"][0]
+    if type(value) is kind.item:
+        return value._address
+    if isinstance(value, np.ndarray) and value.dtype == kind.item:
+        return value.ctypes.data
+    raise TypeError(f"expected a pointer to {kind.item}, got {getattr(value, 'dtype', type(value))}")
 
 
 class Record:
@@ -90,6 +92,7 @@ class Record:
     dtype: ClassVar[np.dtype]
     fields: ClassVar[dict[str, Kind]]
     _array: np.ndarray
+    _address: int
     _targets: dict[int, Any]  # by the address of the pointer field, shared by all views of one allocation
 
     def __init_subclass__(cls) -> None:
@@ -104,7 +107,7 @@ class Record:
 
     def __init__(self, count: int = 1, /, **values: Any) -> None:
         self._array = np.zeros(count, self.dtype)
-        self._targets = {}
+        self._address, self._targets = self._array.ctypes.data, {}
         for name, value in values.items():
             getattr(type(self), name).__set__(self, value)
 
@@ -114,22 +117,20 @@ class Record:
         return cls.dtype.fields[name][1]
 
     @classmethod
-    def _view(cls, array: np.ndarray, targets: dict[int, Any]) -> Self:
+    def _view(cls, array: np.ndarray, address: int, targets: dict[int, Any]) -> Self:
         view = cls.__new__(cls)
-        view._array, view._targets = array, targets
+        view._array, view._address, view._targets = array, address, targets
         return view
-
-    @property
-    def _address(self) -> int:
-        return self._array.__array_interface__["data"][0]
 
     def __getitem__(self, index: int) -> Self:
         array = self._array[index] if self._array.ndim > 1 else self._array[index:]
-        return self._view(array, self._targets)
+        return self._view(array, self._address + index * self._array.strides[0], self._targets)
 
     def __setitem__(self, index: int, source: Self) -> None:
         target = self[index]
-        target._array[0] = source._array[0]
+        if type(source) is not type(self) or not 0 <= index < len(self._array):
+            raise IndexError(f"cannot put {type(source).__name__} at {type(self).__name__}[{index}]")
+        ctypes.memmove(target._address, source._address, self.dtype.itemsize)
         start, moved = source._address, target._address - source._address
         for address, kept in list(source._targets.items()):
             if start <= address < start + self.dtype.itemsize:
@@ -154,7 +155,8 @@ class _Field:
         if self.kind.shape is None:
             return record._targets[record._address + self.offset] if self.kind.is_pointer else column.item(0)
         if self.kind.of_records:
-            return self.kind.item._view(column[0] if self.kind.shape else column[:1], record._targets)
+            items = column[0] if self.kind.shape else column[:1]
+            return self.kind.item._view(items, record._address + self.offset, record._targets)
         return column[0]
 
     def __set__(self, record: Record, value: Any) -> None:
