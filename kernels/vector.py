@@ -10,6 +10,8 @@ onto the registers that the CPU has, so results are the same everywhere.
 
 from typing import Any, TypeVar
 
+import numpy as np
+
 from segcodec.kernels.native.functions import inline, primitive
 from segcodec.kernels.native.memory import Pointer, Record
 
@@ -187,3 +189,9 @@ def log2(value: int) -> int:
 def pair(first: int, second: int) -> int:
     """Two 16-bit factors, as `madd` takes them."""
     return (first & 0xFFFF) | (second << 16)
+
+
+@inline
+def rough_log(value: Vector) -> Vector:
+    """The natural logarithm of 32-bit floats, within 0.06: their bits are a broken line through it."""
+    return convert(reinterpret(value, np.int32) - (127 << 23), np.float32) * (0.693147 / (1 << 23))

@@ -17,6 +17,8 @@ from segcodec.kernels.native.memory import F32, F64
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.vector import clear_items, copy_items, local, log2, sqrt
 
+SATD_SCALE = 0.7  # of an estimate's SATD, beside its bits
+
 
 @inline
 def memory_of(search: Search, node: Node) -> Memory:
@@ -42,7 +44,7 @@ def _set_weights(search: Search, block: Block) -> None:
             for column in range(across):
                 weight += weights[column]
         search.weights[plane] = weight / (across * down)
-    search.satd_weight = sqrt(search.weights[0])
+    search.satd_weight = SATD_SCALE * sqrt(search.weights[0])
 
 
 @inline

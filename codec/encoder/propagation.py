@@ -13,7 +13,7 @@ from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, I16, Record
 from segcodec.kernels.plane import STRIDE, Plane, copy_block, sample_at
 from segcodec.kernels.transform import COEFFICIENT_STRIDE, Basis, coefficient_shift, forward_transform
-from segcodec.kernels.vector import Vector, convert, load, reinterpret, scratch, splat, total
+from segcodec.kernels.vector import Vector, convert, load, rough_log, scratch, splat, total
 
 CELL = 16
 _SPECTRUM = CELL * COEFFICIENT_STRIDE
@@ -46,12 +46,12 @@ def _row(spectrum: I16, row: int) -> Vector:
 
 
 @inline
-def _rough_rate(own: I16, first: I16, second: I16, distortion: float) -> int:
+def _rough_rate(own: I16, first: I16, second: I16, distortion: float) -> float:
     """Proportional to the cost of coding a spectrum from the mean of two predictions."""
-    logs = splat(np.int32, CELL, 0)
+    logs = splat(np.float32, CELL, 0)
     for row in range(CELL):
         error = _row(own, row) - (_row(first, row) + _row(second, row)) * 0.5
-        logs += (reinterpret(error * error / distortion + 1.0, np.int32) - (127 << 23)) >> 8
+        logs += rough_log(error * error / distortion + 1.0)
     return total(logs)
 
 

@@ -10,7 +10,7 @@ from segcodec.codec.syntax.block import coded_context
 from segcodec.codec.syntax.residual import allowed_transforms, code_transform
 from segcodec.codec.syntax.scan import group_positions, odd_quantiser_mask
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import I16
+from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.transform import (
     COEFFICIENT_AREA,
@@ -26,8 +26,7 @@ from segcodec.kernels.vector import (
     copy_items,
     load,
     local,
-    reinterpret,
-    scratch,
+    rough_log, scratch,
     splat,
     store,
     total,
@@ -37,19 +36,20 @@ TRANSFORMS = Transform.SECONDARY + SECONDARY_KERNELS
 ONLY_DCT = 1 << Transform.DCT
 ANY_TRANSFORM = (1 << TRANSFORMS) - 1
 _SPECTRA = TRANSFORMS * COEFFICIENT_AREA
-# A coefficient of energy e, in bits, costs about ROUGH_KNEE * ln(1 + e / ROUGH_KNEE) when quantised well.
-ROUGH_KNEE = 3.0
+# A coefficient of energy e, in bits, costs about knee * ln(1 + e / knee), and more the later it comes.
+KNEES = table(0.6 + 0.2 * np.log2(1 + np.arange(COEFFICIENT_AREA)).round(3), np.float32)
+_INVERSE_KNEES = table(1 / KNEES, np.float32)
 ROUGH_MARGIN = 1.08  # transforms whose rough cost is further from the best are not quantised
 
 
 @inline
 def _rough_cost(scanned: I16, count: int, quantiser: Quantiser) -> float:
-    scale = quantiser.bits_per_error * quantiser.half_steps * quantiser.half_steps / ROUGH_KNEE
-    logs = splat(np.int32, 16, 0)
+    scale = quantiser.bits_per_error * quantiser.half_steps * quantiser.half_steps
+    costs = splat(np.float32, 16, 0)
     for index in range(0, count, 16):
         size = convert(load(scanned + index, 16), np.float32)
-        logs += (reinterpret(size * size * scale + 1.0, np.int32) - (127 << 23)) >> 11  # a float's bits are its log2
-    return total(logs) * (ROUGH_KNEE * 0.693 / 4096)
+        costs += rough_log(size * size * scale * load(_INVERSE_KNEES + index, 16) + 1.0) * load(KNEES + index, 16)
+    return total(costs)
 
 
 @inline

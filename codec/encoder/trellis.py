@@ -41,7 +41,7 @@ from segcodec.kernels.vector import (
 
 NEVER = 1e30
 STARTS = 1 << 16  # marks the level at which a path begins, which is the block's last
-LAST_THRESHOLD = 1.25  # in half steps: smaller coefficients are never the last
+LAST_THRESHOLD = 1.0  # in half steps: smaller coefficients are never the last
 GROUP_THRESHOLD = 1.0  # a group of smaller ones is left empty
 
 _BEFORE = table(np.argsort(NEXT_STATE, axis=0).T, np.int32)  # by parity and state: the state before
@@ -134,7 +134,7 @@ def _advance(paths: _Paths, quantiser: Quantiser, scanned: I16, origin: int, top
         level = select(by_odd < by_even, odd_level, permute(even_level, before_even))
         inside = select(by_odd < by_even, permute(inside, before_odd), permute(inside, before_even))
         cost = min(by_odd, by_even)
-        if size > LAST_THRESHOLD:
+        if size >= LAST_THRESHOLD:
             opening = last_x[x] + last_y[y] - rates.implied[region]
             start_even = opening + even_gain + prices[8 * min(even, PRICED_LEVELS - 1)] if even else NEVER
             start_odd = opening + odd_gain + prices[8 * min(odd, PRICED_LEVELS - 1)]
@@ -187,7 +187,7 @@ def _trace_back(residual: Residual, paths: _Paths, scanned: I16) -> None:
 
 @inline
 def _exceeding(group: I16, threshold: float, quantiser: Quantiser) -> int:
-    return bitmask(abs(load(group, 16)) > min(int(threshold / quantiser.half_steps) + 1, 32767))
+    return bitmask(abs(load(group, 16)) > min(int(threshold / quantiser.half_steps), 32767))
 
 
 @unit

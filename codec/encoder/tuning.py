@@ -7,22 +7,22 @@ from dataclasses import dataclass
 class Tuning:
     lambda_scale: float = 0.7  # squared error for a bit, at 8 bits and QP 12
     leaf_qp_offset: float = 7.0  # for a frame that nothing refers to, over the user's QP
-    importance_power: float = 1.25  # a block's weight is its importance to this power
-    spatial_power: float = 1.0  # and so much of its difference from the frame's mean is kept
-    chroma_weight: float = 1.6  # of a chroma sample's squared error, in 4:2:0
-    chroma_qp_offset: int = -2
+    importance_power: float = 1.15  # a block's weight is its importance to this power
+    spatial_power: float = 0.6  # and so much of its difference from the frame's mean is kept
+    chroma_weight: float = 2.3  # of a chroma sample's squared error, in 4:2:0
+    chroma_qp_offset: int = -3
     layer_qp_offsets: tuple[float, ...] = (-10, -7, -5.5, -3, -1, 0)  # stand in for propagation
     key_qp_offset: float = -11.0
     low_delay_qp_offsets: tuple[float, ...] = (-9, -6, 0, -3, -1.5, 0)
     # Temporal propagation: see propagation.py.
-    distortion: float = 2.0  # in squared errors that are worth a bit
-    finer: float = 0.2
-    bi_share: float = 0.5
+    distortion: float = 5.0  # in squared errors that are worth a bit
+    finer: float = 0.1
+    bi_share: float = 0.55
     # The temporal filter.
     filter_radii: tuple[int, ...] = (4, 4, 4, 0, 0, 0)  # by layer
     filter_strengths: tuple[float, ...] = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1)
     filter_decay: float = 0.85  # of a neighbour's strength, for each frame further away
-    filter_tolerance: float = 1.0  # in squared errors that are worth a bit, at the user's QP
+    filter_tolerance: float = 3.0  # in squared errors that are worth a bit, at the user's QP
     filter_block_share: float = 0.6
     # Scene cuts.
     cut_share: float = 0.6  # of a frame's own detail that motion must fail to explain

@@ -26,10 +26,10 @@ from segcodec.kernels.vector import clip, log2
 
 _qps = np.arange(MAX_QP + 3)
 # At 10 bits, by QP: the curvature below which an edge counts as flat, and the largest step removed.
-_FLATNESS = table(4 * np.maximum(np.maximum(_qps - 10, 2 * _qps - 38), 0))
-_STRENGTHS = table(np.round(1.1 * 2 ** ((_qps - 4) / 6)))
+_FLATNESS = table(3 * np.maximum(np.maximum(_qps - 10, 2 * _qps - 38), 0))
+_STRENGTHS = table(np.round(0.6 * 2 ** ((_qps - 4) / 6)))
 # By whether it is chroma, and log2 of a block's size across the edge: the samples that may change.
-_REACH = table([[0, 0, 1, 3, 5, 7, 7], [0, 0, 1, 3, 3, 5, 5]])
+_REACH = table([[0, 0, 1, 2, 2, 3, 5], [0, 0, 1, 2, 2, 3, 3]])
 MOTION_GAP = 8  # in 1/16 sample
 
 

@@ -36,7 +36,7 @@ from segcodec.kernels.vector import clear_items, clip, round_shift, scratch
 STEP_BITS = 9
 # Half the quantiser's step for 8-bit samples, with STEP_BITS fraction bits. The step is 1 at QP 4.
 HALF_STEPS = table(np.round(2 ** ((np.arange(MAX_QP + 3) - 4) / 6 + STEP_BITS - 1)), np.int32)
-TCQ_QP_OFFSET = 2  # the two quantisers together are finer than one
+TCQ_QP_OFFSET = 3  # the two quantisers together are finer than one
 # By transform: the bases across and down.
 BASES = table(
     [(Basis.DCT2, Basis.DCT2)]

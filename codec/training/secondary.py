@@ -8,7 +8,7 @@ import numpy as np
 
 from segcodec.codec.chunk import trained_transforms
 from segcodec.codec.encoder.frame import observers
-from segcodec.codec.encoder.residual import ROUGH_KNEE, gather_secondary_input
+from segcodec.codec.encoder.residual import KNEES, gather_secondary_input
 from segcodec.codec.encoder.workspace import Guidance
 from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.recon.inter import predict_inter
@@ -36,10 +36,10 @@ from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.transform import COEFFICIENT_AREA, MATRIX_BITS, Basis, forward_transform, subtract
 from segcodec.kernels.vector import convert, load, local, scratch, store
 
-FRAMES = 17
-ROUNDS = 25
-MOST_SAMPLES = 30_000  # for one set
-KNEE = ROUGH_KNEE / 1.6  # in half steps squared, one of which is worth about 1.6 bits
+FRAMES = 9
+ROUNDS = 16
+MOST_SAMPLES = 40_000  # for one set
+BITS_PER_ERROR = 2.0  # about what an error of one half step is worth
 
 
 class Sample(Record):
@@ -82,34 +82,35 @@ def _sample_frame(samples: Sample, frame: FrameState, source: Picture, units: in
 
 
 def _rough_costs(coefficients: np.ndarray) -> np.ndarray:
-    return np.log1p(coefficients**2 / KNEE).sum(axis=1)
+    knees = KNEES[: coefficients.shape[1]] / BITS_PER_ERROR
+    return np.log1p(coefficients**2 / knees) @ knees
 
 
 def _fit_kernels(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Alternates between giving each sample to its best kernel, or the DCT, and refitting the kernels."""
-    size = values.shape[1]
+    size, knees = values.shape[1], KNEES[: values.shape[1]] / BITS_PER_ERROR
     values = np.concatenate([values, np.diag(np.linspace(6, 3, size, dtype=np.float32))])  # for sets with few samples
+    shapes = values / np.sqrt((values**2).sum(axis=1, keepdims=True) + 1)
     owners, plain = random.integers(SECONDARY_KERNELS, size=len(values)), _rough_costs(values)
-    shapes = values / np.sqrt((values**2).sum(axis=1, keepdims=True) + KNEE)
-    kernels = [np.linalg.eigh(shapes[owners == k].T @ shapes[owners == k])[1].T for k in range(SECONDARY_KERNELS)]
-    for _ in range(ROUNDS):
-        transformed = [values @ kernel.T for kernel in kernels]
-        owners = np.argmin([*map(_rough_costs, transformed), plain], axis=0)
-        for k, coefficients in enumerate(transformed):
-            own, sparse = values[owners == k], coefficients[owners == k]
+    kernels = [np.eye(size, dtype=np.float32)] * SECONDARY_KERNELS
+    for turn in range(ROUNDS):
+        for k in range(SECONDARY_KERNELS):
+            own = values[owners == k]
+            if turn < ROUNDS // 2:  # principal components first, as they need no starting point
+                kernels[k] = np.linalg.eigh(shapes[owners == k].T @ shapes[owners == k])[1].T[::-1]
+                continue
             for _ in range(3):
-                sparse *= sparse**2 / (sparse**2 + 2 * KNEE)
+                sparse = own @ kernels[k].T
+                sparse *= sparse**2 / (sparse**2 + knees)
                 left, _, right = np.linalg.svd(sparse.T @ own + 1e-3 * kernels[k])
                 kernels[k] = left @ right
-                sparse = own @ kernels[k].T
-            kernels[k] = kernels[k][np.argsort(-np.log1p(sparse**2 / (4 * KNEE)).sum(axis=0), kind="stable")]
+        owners = np.argmin([*(_rough_costs(values @ kernel.T) for kernel in kernels), plain], axis=0)
     popular = np.argsort(-np.bincount(owners, minlength=SECONDARY_KERNELS)[:SECONDARY_KERNELS], kind="stable")
     return np.round(np.array(kernels)[popular] * (1 << MATRIX_BITS)).astype(np.int16)
 
 
-def train_secondary(clips: Sequence[Path], preset: str) -> None:
-    """Replaces the secondary transforms' weights."""
-    found, random = [], np.random.default_rng(0)
+def collect_samples(clips: Sequence[Path], preset: str) -> np.ndarray:
+    found = []
 
     def observe(frame: FrameState, guidance: Guidance, _: Coder) -> None:
         units = len(np.asarray(frame.block_counts))
@@ -117,14 +118,30 @@ def train_secondary(clips: Sequence[Path], preset: str) -> None:
         found.append(columns(samples)[: _sample_frame(samples, frame, guidance.source, units)].copy())
 
     with observing(observers, observe):
-        for seed in range(2):
+        for seed in range(3):
             for number, excerpt in enumerate(excerpts(clips, FRAMES, seed)):
-                if number % 6 == seed:
+                if number % 8 == seed:
                     excerpt.encode(preset)
-                replace(excerpt, frames=excerpt.frames[:: FRAMES - 1], qp=excerpt.qp - 3).encode(preset, "intra")
-    samples, tables = np.concatenate(found), {}
+                replace(excerpt, frames=excerpt.frames[::4], qp=excerpt.qp - 3).encode(preset, "intra")
+    return np.concatenate(found)
+
+
+def fit_secondary(samples: np.ndarray) -> dict[str, np.ndarray]:
+    """A band of directions also learns from the bands beside it, or it would fit its few samples' noise."""
+    tables, random = {}, np.random.default_rng(0)
+    directional = (samples["set"] >= 2) & (samples["set"] < SECONDARY_SETS - 1)
     for name, span in (("small", 16), ("large", SECONDARY_SPAN)):
-        sets = [samples["values"][(samples["set"] == s) & (samples["span"] == span), :span] for s in range(SECONDARY_SETS)]
-        tables[name] = np.array([_fit_kernels(random.permutation(values)[:MOST_SAMPLES], random) for values in sets])
-    save_weights("secondary", tables)
+        kernels = []
+        for number in range(SECONDARY_SETS):
+            gap = np.abs(samples["set"] - number)
+            wanted = directional & (gap <= 1) if 2 <= number < SECONDARY_SETS - 1 else gap == 0
+            values = samples["values"][wanted & (samples["span"] == span), :span]
+            kernels.append(_fit_kernels(random.permutation(values)[:MOST_SAMPLES], random))
+        tables[name] = np.array(kernels)
+    return tables
+
+
+def train_secondary(clips: Sequence[Path], preset: str) -> None:
+    """Replaces the secondary transforms' weights."""
+    save_weights("secondary", fit_secondary(collect_samples(clips, preset)))
     trained_transforms.cache_clear()
