@@ -36,11 +36,20 @@ class Mode(enum.IntEnum):
     SUBBLOCK = 7  # motion that varies across the block, from temporal or affine candidates
 
 
+class Correction(enum.IntEnum):
+    """How an inter prediction is corrected by its errors just outside the block."""
+
+    NONE = 0
+    RELIGHT = 1  # a gain and an offset
+    SPREAD = 2  # the errors fade into the block
+
+
 class Transform(enum.IntEnum):
     DCT = 0
     SINE = 1  # the first of four pairings of DST-VII and DCT-VIII
     SKIP = 5
     SECONDARY = 6  # the first of SECONDARY_KERNELS that follow a DCT
+    HALF = 9  # the first of four that cover only the left, right, top or bottom half
 
 
 SECONDARY_KERNELS = 3
@@ -79,6 +88,7 @@ class Block(Record):
     candidate: I8 = embed(2)  # merge indices, or for coded vectors each list's predictor
     variant: Int8  # which offset or wedge; for coded affine motion, whether it has all six parameters
     precision: Int8  # of coded vectors
+    correction: Int8
     warped: bool  # whether `warp` applies
     motion: Motion = embed()  # at the block's centre
     second: Motion = embed()  # on a wedge's other side
@@ -178,6 +188,14 @@ def plane_range(frame: FrameState, tree: int) -> tuple[int, int]:
 @inline
 def plane_size(frame: FrameState, block: Block, plane: int) -> tuple[int, int]:
     return block.width >> frame.shift_x[plane], block.height >> frame.shift_y[plane]
+
+
+@inline
+def transform_size(frame: FrameState, block: Block, plane: int, transform: int) -> tuple[int, int]:
+    width, height = plane_size(frame, block, plane)
+    if transform < Transform.HALF:
+        return width, height
+    return (width >> 1, height) if transform < Transform.HALF + 2 else (width, height >> 1)
 
 
 @inline

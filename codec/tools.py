@@ -29,6 +29,8 @@ class Tool(enum.IntFlag):
     BCW = 1 << 17  # unequal bi-prediction weights
     REORDER = 1 << 18  # merge lists ordered by template
     OBMC = 1 << 19  # overlapped motion compensation
+    LIC = 1 << 21  # inter prediction corrected by its errors around the block
+    SBT = 1 << 22  # a residual in only half of a block
     MIXER = 1 << 20  # the network that refines each bin's probability
 
 

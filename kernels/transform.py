@@ -14,12 +14,14 @@ from segcodec.kernels.plane import BLOCK_AREA, LANES, STRIDE
 from segcodec.kernels.vector import (
     Vector,
     clip,
+    lane_numbers,
     load,
     log2,
     madd,
     reinterpret,
     round_shift,
     scratch,
+    select,
     splat,
     store,
     zip_even,
@@ -168,9 +170,10 @@ def add_inverse_transform(
     shift = MATRIX_BITS + middle_shift
     _multiply(columns, min(height, MAX_FREQUENCIES), middle, residual, STRIDE, height, used_height, width, shift)
     brightest = (1 << depth) - 1
+    limit = select(lane_numbers(np.int16, LANES) < width, splat(np.int16, LANES, brightest), 0)  # spares what lies beside
     for y in range(height):
         for x in range(y * STRIDE, y * STRIDE + width, LANES):
-            change = clip(load(residual + x, LANES), -brightest, brightest)
+            change = min(max(load(residual + x, LANES), -limit), limit)
             store(samples + x, clip(load(samples + x, LANES) + change, 0, brightest))
 
 

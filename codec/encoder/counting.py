@@ -2,9 +2,11 @@
 
 from segcodec.codec.encoder.workspace import Search
 from segcodec.codec.state import Block, is_skipped
-from segcodec.codec.syntax.block import code_coded_planes, code_prediction
+from segcodec.codec.syntax.block import code_coded_planes, code_prediction, hint_qp
+from segcodec.codec.syntax.coder import Role
+from segcodec.codec.syntax.partition import Node, code_split
 from segcodec.codec.syntax.residual import code_residual
-from segcodec.kernels.native.functions import unit
+from segcodec.kernels.native.functions import inline, unit
 
 
 @unit
@@ -15,20 +17,35 @@ def prediction_bits(search: Search, block: Block) -> float:
     return search.coder.bits
 
 
+@inline
+def _weigh(search: Search, block: Block, planes: int) -> float:
+    coder = search.coder
+    coder.role, coder.bits, hints = Role.WEIGH, 0.0, coder.model.hint_count
+    if not code_prediction(coder, search.frame, block, is_skipped(block)):
+        code_coded_planes(coder, search.frame, block)
+    hint_qp(coder, block)
+    for plane in range(planes):
+        if block.residual[plane].count:
+            code_residual(coder, search.frame, block, plane)
+    coder.role, coder.model.hint_count = Role.COUNT, hints
+    return coder.bits
+
+
 @unit
 def header_bits(search: Search, block: Block) -> float:
-    """All but the QP and the residuals themselves."""
-    search.coder.bits = 0.0
-    if not code_prediction(search.coder, search.frame, block, is_skipped(block)):
-        code_coded_planes(search.coder, search.frame, block)
-    return search.coder.bits
+    """All but the QP and the residuals themselves. The hints are still those of `split_bits`."""
+    return _weigh(search, block, 0)
 
 
 @unit
 def block_bits(search: Search, block: Block) -> float:
     """All but the QP."""
-    header_bits(search, block)
-    for plane in range(3):
-        if block.residual[plane].count:
-            code_residual(search.coder, search.frame, block, plane)
+    return _weigh(search, block, 3)
+
+
+@unit
+def split_bits(search: Search, node: Node, split: int) -> float:
+    search.coder.role, search.coder.bits = Role.WEIGH, 0.0
+    code_split(search.coder, search.frame, node, split)
+    search.coder.role = Role.COUNT
     return search.coder.bits

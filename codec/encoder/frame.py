@@ -75,8 +75,7 @@ class FrameEncoder:
         self.guidance.angles, self.guidance.variances = directions.angles, directions.variances
         self.levels = np.empty((self.rows, self.across * LEVELS_PER_CTU), np.int16)
         self.cursors = [Cursor(frame=self.frame, next_levels=levels) for levels in self.levels]
-        self.counters = [Coder() for _ in range(self.rows)]
-        self.counters[0].model.state.counters = self.job.coder.model.state.counters
+        self.counters = [Coder(model=self.job.coder.model) for _ in range(self.rows)]
 
     def _search(self, row: int, column: int) -> None:
         if not hasattr(_workspaces, "search"):
@@ -96,7 +95,7 @@ class FrameEncoder:
         if frame.tools & Tool.DEBLOCK:
             deblock_frame(frame)
         inherited, effort = job.inherited_filters, self.effort.filter_effort
-        filters = choose_filters(frame, self.plan.target, self.guidance.weights, inherited, effort)
+        filters = choose_filters(frame, self.plan.target, np.asarray(self.guidance.weights), inherited, effort)
         code_filters(job.coder, frame, filters, inherited)
         payload = finish_writing(job.coder)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"

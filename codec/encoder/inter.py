@@ -13,13 +13,14 @@ from segcodec.codec.encoder.workspace import (
     source_of,
 )
 from segcodec.codec.recon.compensate import Area, combine, fetch, set_area
+from segcodec.codec.recon.correction import Surround, apply_correction, correct_plane, gather_surround
 from segcodec.codec.recon.inter import predict_inter
 from segcodec.codec.recon.overlap import apply_overlap
-from segcodec.codec.state import Block, Motion
+from segcodec.codec.state import Block, Correction, Motion
 from segcodec.kernels.distortion import satd
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
-from segcodec.kernels.plane import BLOCK_AREA, STRIDE
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
 from segcodec.kernels.vector import local, reinterpret, same, scratch
 
 
@@ -80,6 +81,7 @@ def try_inter(search: Search, block: Block) -> None:
     frame, trial, effort = search.frame, search.trial, search.effort
     trial.block = block
     predict_inter(trial.prediction, frame, block, frame.plane_count)
+    apply_correction(trial.prediction, frame, block, frame.plane_count)
     apply_overlap(trial.prediction, search.overlap, frame, block, frame.plane_count)
     error = 0.0
     for plane in range(frame.plane_count):
@@ -94,3 +96,25 @@ def try_inter(search: Search, block: Block) -> None:
         if bare <= trial.cost:
             trial.block, trial.cost = block, bare
     keep_if_best(search)
+
+
+@unit
+def try_corrections(search: Search) -> None:
+    """Tries the best block again, with the correction that helps its luma most, if one does."""
+    block, surround, corrected = local(Block), scratch(Surround, 1), scratch(np.int16, BLOCK_AREA)
+    block[0] = search.best.block
+    for plane in range(3):
+        block.residual[plane].count = 0
+    lowest = satd_cost(search, block, 0, search.best.prediction) + prediction_bits(search, block) + 1
+    gather_surround(surround, search.frame, block, 0)
+    best = Correction.NONE
+    for correction in range(Correction.RELIGHT, Correction.SPREAD + 1):
+        block.correction = correction
+        copy_block(corrected, STRIDE, search.best.prediction, STRIDE, block.width, block.height)
+        correct_plane(corrected, search.frame, block, 0, surround)
+        cost = satd_cost(search, block, 0, corrected) + prediction_bits(search, block)
+        if cost < lowest:
+            lowest, best = cost, correction
+    if best != Correction.NONE:
+        block.correction = best
+        try_inter(search, block)

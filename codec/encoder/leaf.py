@@ -1,6 +1,7 @@
 """Choosing how to code one block, and adding it to the frame."""
 
 from segcodec.codec.encoder.counting import block_bits
+from segcodec.codec.encoder.inter import try_corrections
 from segcodec.codec.encoder.intra import try_intra
 from segcodec.codec.encoder.merge import try_merges
 from segcodec.codec.encoder.trellis import NEVER
@@ -10,6 +11,7 @@ from segcodec.codec.recon.block import finish_plane, register_block
 from segcodec.codec.recon.candidates import clear_motion
 from segcodec.codec.recon.intra import block_samples
 from segcodec.codec.state import Block, Mode, is_skipped, plane_range, qp_region, unit_index
+from segcodec.codec.syntax.inter import may_correct
 from segcodec.codec.syntax.partition import Node, start_block
 from segcodec.kernels.distortion import sse
 from segcodec.kernels.native.functions import inline, unit
@@ -83,6 +85,8 @@ def _choose(search: Search, blank: Block, known: Block) -> None:
         return
     if known.mode == Mode.ABSENT or known.mode == Mode.VECTOR or known.mode == Mode.AFFINE or known.mode == Mode.OFFSET:
         try_vectors(search, blank, known)
+    if may_correct(search.frame, search.best.block):
+        try_corrections(search)
     if known.mode <= Mode.INTRA and not is_skipped(search.best.block):
         try_intra(search, blank, known, search.best_estimate * search.effort.intra_margin)
 

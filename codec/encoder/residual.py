@@ -4,14 +4,30 @@ import numpy as np
 
 from segcodec.codec.encoder.trellis import NEVER, Quantiser, group_costs, group_in_scan_order, quantise
 from segcodec.codec.encoder.workspace import Search, Trial, source_of
-from segcodec.codec.recon.residual import BASES, half_step, secondary_position, secondary_set, secondary_span
-from segcodec.codec.state import SECONDARY_KERNELS, SECONDARY_SPAN, Block, Residual, Transform, plane_size
+from segcodec.codec.recon.residual import (
+    BASES,
+    half_step,
+    secondary_position,
+    secondary_set,
+    secondary_span,
+    transform_offset,
+)
+from segcodec.codec.state import (
+    SECONDARY_KERNELS,
+    SECONDARY_SPAN,
+    Block,
+    Residual,
+    Transform,
+    plane_size,
+    transform_size,
+)
 from segcodec.codec.syntax.block import coded_context
 from segcodec.codec.syntax.residual import allowed_transforms, code_transform
 from segcodec.codec.syntax.scan import group_positions, odd_quantiser_mask
+from segcodec.kernels.distortion import sse
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
-from segcodec.kernels.plane import BLOCK_AREA
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE
 from segcodec.kernels.transform import (
     COEFFICIENT_AREA,
     COEFFICIENT_STRIDE,
@@ -26,37 +42,40 @@ from segcodec.kernels.vector import (
     copy_items,
     load,
     local,
-    rough_log, scratch,
+    rough_log,
+    scratch,
     splat,
     store,
     total,
 )
 
-TRANSFORMS = Transform.SECONDARY + SECONDARY_KERNELS
+TRANSFORMS = Transform.HALF + 4
 ONLY_DCT = 1 << Transform.DCT
 ANY_TRANSFORM = (1 << TRANSFORMS) - 1
 _SPECTRA = TRANSFORMS * COEFFICIENT_AREA
 # A coefficient of energy e, in bits, costs about knee * ln(1 + e / knee), and more the later it comes.
 KNEES = table(0.6 + 0.2 * np.log2(1 + np.arange(COEFFICIENT_AREA)).round(3), np.float32)
 _INVERSE_KNEES = table(1 / KNEES, np.float32)
-ROUGH_MARGIN = 1.08  # transforms whose rough cost is further from the best are not quantised
+HALF_SHARE = 0.65  # of the residual's energy that a half must hold to be tried alone
 
 
 @inline
-def _rough_cost(scanned: I16, count: int, quantiser: Quantiser) -> float:
+def _rough_change(scanned: I16, quantiser: Quantiser) -> float:
+    """Roughly how much less it costs to code these coefficients than to drop them."""
     scale = quantiser.bits_per_error * quantiser.half_steps * quantiser.half_steps
     costs = splat(np.float32, 16, 0)
-    for index in range(0, count, 16):
+    for index in range(0, quantiser.width * quantiser.height, 16):
         size = convert(load(scanned + index, 16), np.float32)
-        costs += rough_log(size * size * scale * load(_INVERSE_KNEES + index, 16) + 1.0) * load(KNEES + index, 16)
+        energy = size * size * scale
+        costs += rough_log(energy * load(_INVERSE_KNEES + index, 16) + 1.0) * load(KNEES + index, 16) - energy
     return total(costs)
 
 
 @inline
-def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int) -> None:
+def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int, transform: int) -> None:
     frame = search.frame
-    width, height = plane_size(frame, block, plane)
-    step, shift = half_step(frame, block, plane)
+    width, height = transform_size(frame, block, plane, transform)
+    step, shift = half_step(frame, block, plane, transform)
     in_samples = step * 16.0 / (1 << (shift + coefficient_shift(width * height, frame.depth) + 4))
     quantiser.rates, quantiser.chroma, quantiser.odd_mask = search.rates, plane > 0, odd_quantiser_mask(frame)
     quantiser.group_costs = group_costs(search.coder.costs[0], plane > 0)
@@ -89,7 +108,12 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
     source, stride = source_of(search, block, plane)
     residual, raster = scratch(np.int16, BLOCK_AREA), scratch(np.int16, COEFFICIENT_AREA)
     subtract(residual, source, stride, trial.prediction + plane * BLOCK_AREA, width, height)
-    secondary = transforms >> Transform.SECONDARY
+    for half in range(Transform.HALF, TRANSFORMS):
+        if transforms >> half & 1:
+            across, down = transform_size(frame, block, plane, half)
+            part = residual + transform_offset(half, across, down)
+            primary_spectrum(spectra + half * COEFFICIENT_AREA, raster, part, across, down, half, frame.depth)
+    secondary = transforms >> Transform.SECONDARY & 1
     for transform in range(Transform.SKIP, -1, -1):  # ends with the DCT in `raster`
         if transforms >> transform & 1 or (secondary and transform == Transform.DCT):
             primary_spectrum(spectra + transform * COEFFICIENT_AREA, raster, residual, width, height, transform, frame.depth)
@@ -101,6 +125,18 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
             spectrum = spectra + (Transform.SECONDARY + kernel) * COEFFICIENT_AREA
             copy_items(spectrum, spectra, min(width, MAX_FREQUENCIES) * min(height, MAX_FREQUENCIES))
             multiply_vector(spectrum, lowest, frame.transforms.forward[span > 16][choice >> 1][kernel], span)
+
+
+@inline
+def _unlikely_halves(search: Search, trial: Trial) -> int:
+    """As a set of transforms, the halves of luma that hold too little of its error."""
+    block, (source, stride), unlikely = trial.block, source_of(search, trial.block, 0), 0
+    whole = sse(source, stride, trial.prediction, STRIDE, block.width, block.height)
+    for half in range(Transform.HALF, TRANSFORMS, 2):
+        width, height = transform_size(search.frame, block, 0, half)
+        first = sse(source, stride, trial.prediction, STRIDE, width, height)
+        unlikely |= (first < HALF_SHARE * whole) << half | (whole - first < HALF_SHARE * whole) << half + 1
+    return unlikely
 
 
 @inline
@@ -119,26 +155,29 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
     block, quantiser = trial.block, local(Quantiser)
     transforms &= allowed_transforms(search.frame, block, plane)
     spectra, rough = scratch(np.int16, _SPECTRA), scratch(np.float64, TRANSFORMS)
-    _set_up(quantiser, search, block, plane)
+    if transforms >> Transform.HALF:
+        transforms &= ~_unlikely_halves(search, trial)
     _compute_spectra(spectra, search, trial, plane, transforms)
     for transform in range(TRANSFORMS):
         rough[transform] = NEVER
         if transforms >> transform & 1:
             rough[transform] = _transform_bits(search, block, plane, transform)
             if transforms & (transforms - 1):
-                rough[transform] += _rough_cost(spectra + transform * COEFFICIENT_AREA, quantiser.width * quantiser.height, quantiser)
+                _set_up(quantiser, search, block, plane, transform)
+                rough[transform] += _rough_change(spectra + transform * COEFFICIENT_AREA, quantiser)
     kept, tried = block.residual[plane], local(Residual)
     kept.levels, kept.count, kept.transform = trial.levels[plane], 0, Transform.DCT
     tried.levels = scratch(np.int16, COEFFICIENT_AREA)
     flag = search.coder.costs[coded_context(block, plane)]
-    best, limit = flag[0] - flag[1], NEVER
+    best = flag[0] - flag[1]
     for _ in range(tries):
         transform = 0
         for other in range(1, TRANSFORMS):
             transform = other if rough[other] < rough[transform] else transform
-        if rough[transform] >= limit:
+        if rough[transform] == NEVER:
             break
-        limit, rough[transform] = min(limit, ROUGH_MARGIN * rough[transform] + 2), NEVER
+        rough[transform] = NEVER
+        _set_up(quantiser, search, block, plane, transform)
         cost = quantise(tried, spectra + transform * COEFFICIENT_AREA, quantiser)
         cost += _transform_bits(search, block, plane, transform)
         if cost < best:

@@ -1,5 +1,6 @@
 """The search over a unit's partitions."""
 
+from segcodec.codec.encoder.counting import split_bits
 from segcodec.codec.encoder.leaf import code_leaf, memory_of
 from segcodec.codec.encoder.rates import refresh_rates
 from segcodec.codec.encoder.trellis import NEVER
@@ -8,12 +9,12 @@ from segcodec.codec.encoder.writing import code_unit
 from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.state import Cursor, FrameState, has_residual, is_skipped, plane_range, unit_index
 from segcodec.codec.syntax.coder import Role
+from segcodec.codec.syntax.hints import hint_frame
 from segcodec.codec.syntax.partition import (
     PART_COUNTS,
     Node,
     Split,
     allowed_splits,
-    code_split,
     set_part,
     set_root,
     start_unit,
@@ -148,9 +149,7 @@ def _search_node(search: Search, node: Node) -> float:
                 _save(snapshot, cursor, start, node)
             cursor[0] = start
             mark_cells(frame, node.tree, node.x, node.y, node.width, node.height, 0)
-        search.coder.bits = 0.0
-        code_split(search.coder, frame, node, split)
-        cost, current = search.coder.bits, split
+        cost, current = split_bits(search, node, split), split
         if split == Split.NONE:
             cost += code_leaf(search, node, progress.shares)
             block = frame.blocks[start.next_block]
@@ -171,6 +170,8 @@ def _search_node(search: Search, node: Node) -> float:
 def search_unit(search: Search, x: int, y: int) -> None:
     """Chooses and reconstructs a unit's blocks, and adapts the coder's counters to them."""
     frame, cursor, coder, root = search.frame, search.cursor, search.coder, local(Node)
+    coder.role = Role.WEIGH
+    hint_frame(coder, frame)
     search.best, search.trial, coder.role = search.trials[0], search.trials[1], Role.COUNT
     refresh_rates(search.rates, coder)
     clear_items(search.seeds, 2)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from segcodec.codec.recon.candidates import remember_motion
+from segcodec.codec.recon.correction import apply_correction
 from segcodec.codec.recon.inter import predict_inter
 from segcodec.codec.recon.intra import block_samples, predict_intra_planes
 from segcodec.codec.recon.motion import cell_motion, derive_motion, varies_by_cell
@@ -74,6 +75,7 @@ def reconstruct_block(cursor: Cursor, block: Block) -> None:
         overlap.ready = 0
         derive_motion(cursor, block)
         predict_inter(prediction, frame, block, end)
+        apply_correction(prediction, frame, block, end)
         apply_overlap(prediction, overlap, frame, block, end)
     for plane in range(first, end):
         if block.mode == Mode.INTRA and plane < 2:

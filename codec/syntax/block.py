@@ -16,7 +16,7 @@ from segcodec.codec.state import (
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_unary
 from segcodec.codec.syntax.contexts import Context
 from segcodec.codec.syntax.hints import Hint, hint
-from segcodec.codec.syntax.inter import code_merge, code_vectors
+from segcodec.codec.syntax.inter import code_correction, code_merge, code_vectors, may_correct
 from segcodec.codec.syntax.intra import code_intra
 from segcodec.codec.syntax.residual import code_residual
 from segcodec.kernels.native.functions import inline, unit
@@ -44,6 +44,8 @@ def code_prediction(coder: Coder, frame: FrameState, block: Block, skipped: bool
         hint(coder, Hint.MODE, 3)
         code_vectors(coder, frame, block)
     hint(coder, Hint.MODE, 8 + block.mode)
+    if block.mode != Mode.INTRA and may_correct(frame, block):
+        code_correction(coder, frame, block, skipped)
     return skipped
 
 
@@ -88,6 +90,11 @@ def _code_qp(coder: Coder, cursor: Cursor, block: Block) -> None:
     block.qp = cursor.region_qp[region] if cursor.region_qp[region] >= 0 else cursor.last_qp
 
 
+@inline
+def hint_qp(coder: Coder, block: Block) -> None:
+    hint(coder, Hint.BLOCK_QP, block.qp >> 2)
+
+
 @unit
 def code_block(coder: Coder, cursor: Cursor, block: Block) -> None:
     """Follows the `code_split` that made the block a leaf. Reading puts levels at `cursor.next_levels`."""
@@ -95,7 +102,7 @@ def code_block(coder: Coder, cursor: Cursor, block: Block) -> None:
     if not code_prediction(coder, frame, block, is_skipped(block)):
         code_coded_planes(coder, frame, block)
     _code_qp(coder, cursor, block)
-    hint(coder, Hint.BLOCK_QP, block.qp >> 2)
+    hint_qp(coder, block)
     for plane in range(3):
         if block.residual[plane].count:
             if coder.role == Role.READ:

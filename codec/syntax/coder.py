@@ -9,7 +9,15 @@ import enum
 import numpy as np
 
 from segcodec.codec.syntax.contexts import CONTEXTS
-from segcodec.codec.syntax.model import ONE, PRECISION, Model, learn, plain_probability, probability, update_counters
+from segcodec.codec.syntax.model import (
+    ONE,
+    PRECISION,
+    Model,
+    learn,
+    plain_probability,
+    probability,
+    update_counters,
+)
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, U8, Record, embed, table
 from segcodec.kernels.vector import bit_length, log2
@@ -22,8 +30,9 @@ _COSTS = table(-np.log2((np.arange(512) + 0.5) / 512).round(4), np.float32)
 class Role(enum.IntEnum):
     COUNT = 0  # adds to `bits` what the bins cost when `refresh_costs` was last called
     ADAPT = 1  # only moves the counters
-    WRITE = 2
-    READ = 3
+    WEIGH = 2  # adds to `bits` what the bins cost by the mixer, which is slower; adapts nothing
+    WRITE = 3
+    READ = 4
 
 
 class Coder(Record):
@@ -104,8 +113,11 @@ def _code_interval(coder: Coder, chance_of_one: int, value: int) -> int:
 
 @unit
 def _code_adaptive(coder: Coder, context: int, value: int) -> int:
-    if coder.role >= Role.WRITE:
+    if coder.role >= Role.WEIGH:
         chance = probability(coder.model, context)
+        if coder.role == Role.WEIGH:
+            coder.bits += _COSTS[(chance if value else ONE - chance) >> (PRECISION - 9)]
+            return value
         value = _code_interval(coder, chance, value)
         learn(coder.model, context, chance, value)
     update_counters(coder.model.state, context, value)

@@ -67,6 +67,10 @@ class Context(enum.IntEnum):
     SIGN = _reserve(2)
     CDEF = _reserve(24)
     ALF = _reserve(48)
+    CORRECTED = _reserve(2 * 3)
+    CORRECTION = _reserve(1)
+    HALF = _reserve(3)
+    HALF_INDEX = _reserve(3 * 3)
 
 
 CONTEXTS = _reserved[-1]

@@ -48,7 +48,8 @@ class Hint(enum.IntEnum):
     QP_STEP = _reserve(2 * 9)
     PLANE = _reserve(3 * 8)
     EARLIER_LEVELS = _reserve(2 * 12)
-    TRANSFORM = _reserve(9)
+    TRANSFORM = _reserve(13)
+    CORRECTION = _reserve(9 + 3)
     LAST_X = _reserve(10)
     LAST_Y = _reserve(10)
     GROUP = _reserve(64)
@@ -69,7 +70,7 @@ assert _reserved[-1] <= EMBEDDINGS
 
 @inline
 def hinting(coder: Coder) -> bool:
-    return coder.role >= Role.WRITE and coder.model.mixing
+    return coder.role >= Role.WEIGH and coder.model.mixing
 
 
 @inline

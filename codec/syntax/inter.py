@@ -1,6 +1,6 @@
 """Merge modes and coded vectors."""
 
-from segcodec.codec.state import Block, FrameState, Mode, above_of, left_of, uses
+from segcodec.codec.state import Block, Correction, FrameState, Mode, above_of, left_of, uses
 from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary
 from segcodec.codec.syntax.contexts import Context
 from segcodec.codec.syntax.hints import Hint, hint, magnitude_class
@@ -76,6 +76,21 @@ def code_merge(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> 
         block.mode = Mode.MERGE
         block.candidate[0] = code_unary(coder, Context.MERGE_INDEX + 9 * skipped, 9, MERGE_CANDIDATES - 1, index)
         hint(coder, Hint.CANDIDATE, block.candidate[0])
+
+
+@inline
+def may_correct(frame: FrameState, block: Block) -> bool:
+    return uses(frame, Tool.LIC) and block.mode != Mode.WEDGE and (block.x > 0 or block.y > 0)
+
+
+@unit
+def code_correction(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> None:
+    left, above = left_of(frame, block).correction, above_of(frame, block).correction
+    hint(coder, Hint.CORRECTION, 3 * left + above)
+    context = Context.CORRECTED + 3 * skipped + (left > 0) + (above > 0)
+    if code_bin(coder, context, block.correction != Correction.NONE):
+        block.correction = 1 + code_bin(coder, Context.CORRECTION, block.correction == Correction.SPREAD)
+        hint(coder, Hint.CORRECTION + 9, block.correction)
 
 
 @inline

@@ -73,7 +73,7 @@ def add_hint(model: Model, embedding: int) -> None:
 
 @inline
 def plain_probability(state: Probabilities, context: int) -> int:
-    return (state.counters[context][0] + state.counters[context][1]) >> 1
+    return (state.counters[context][0] + 3 * state.counters[context][1]) >> 2
 
 
 @inline

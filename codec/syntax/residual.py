@@ -2,7 +2,16 @@
 
 import numpy as np
 
-from segcodec.codec.state import SECONDARY_KERNELS, Block, FrameState, Mode, Transform, plane_size, uses
+from segcodec.codec.state import (
+    SECONDARY_KERNELS,
+    Block,
+    FrameState,
+    Mode,
+    Transform,
+    plane_size,
+    transform_size,
+    uses,
+)
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_bits, code_golomb, code_tree, code_unary
 from segcodec.codec.syntax.contexts import LEVEL_BINS, LEVEL_CLASSES, LEVEL_REGIONS, Context
 from segcodec.codec.syntax.hints import Hint, hint, hinting, magnitude_class
@@ -54,6 +63,8 @@ def allowed_transforms(frame: FrameState, block: Block, plane: int) -> int:
         transforms |= 1 << Transform.SKIP
     if uses(frame, Tool.SECONDARY) and (plane == 0 or block.mode == Mode.INTRA):
         transforms |= ((1 << SECONDARY_KERNELS) - 1) << Transform.SECONDARY
+    if uses(frame, Tool.SBT) and plane == 0 and block.mode != Mode.INTRA:
+        transforms |= 15 << Transform.HALF
     return transforms
 
 
@@ -63,6 +74,9 @@ def code_transform(coder: Coder, frame: FrameState, block: Block, plane: int, tr
     size = min((log2(block.width * block.height) - 4) // 2, 2)
     if allowed >> Transform.SKIP & 1 and code_bin(coder, Context.TRANSFORM_SKIP + chroma, transform == Transform.SKIP):
         return Transform.SKIP
+    if allowed >> Transform.HALF & 1 and code_bin(coder, Context.HALF + size, transform >= Transform.HALF):
+        context = Context.HALF_INDEX + 3 * (1 + (block.width > block.height) - (block.width < block.height))
+        return Transform.HALF + code_tree(coder, context, 2, transform - Transform.HALF)
     context = Context.SECONDARY + 6 * chroma + 3 * inter + size
     if allowed >> Transform.SECONDARY & 1 and code_bin(coder, context, transform >= Transform.SECONDARY):
         context, kernel = Context.SECONDARY_INDEX + 2 * inter, transform - Transform.SECONDARY
@@ -195,14 +209,14 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
 def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> None:
     """A residual that is known to have levels. Room for them, in whole groups, is already assigned."""
     residual, chroma, hints = block.residual[plane], int(plane > 0), coder.model.hint_count
-    width, height = plane_size(frame, block, plane)
-    groups = group_positions(width, height)
     others = (block.residual[0].count > 0) + 2 * (block.residual[1].count > 0) + 4 * (block.residual[2].count > 0)
     hint(coder, Hint.PLANE, 8 * plane + others)
     for before in range(plane):
         hint(coder, Hint.EARLIER_LEVELS + 12 * before, magnitude_class(block.residual[before].count, 12))
     residual.transform = code_transform(coder, frame, block, plane, residual.transform)
     hint(coder, Hint.TRANSFORM, residual.transform)
+    width, height = transform_size(frame, block, plane, residual.transform)
+    groups = group_positions(width, height)
     x, y = position_xy(scan_position(groups, residual.count - 1))
     x = code_last_coordinate(coder, chroma, 0, min(width, MAX_FREQUENCIES), x)
     y = code_last_coordinate(coder, chroma, 1, min(height, MAX_FREQUENCIES), y)

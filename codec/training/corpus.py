@@ -2,17 +2,19 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
 
 from segcodec.codec.encoder.sequence import encode_groups
+from segcodec.codec.errors import SegcodecError
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video import Frame, VideoFormat, open_video
 
 CROP = (192, 256)
+SMALLEST = 32
 QPS = (18, 41)
 Observer = TypeVar("Observer", bound=Callable[..., None])
 
@@ -22,31 +24,47 @@ class Excerpt:
     frames: list[Frame]
     video: VideoFormat
     qp: int
+    preset: str
 
-    def encode(self, preset: str = "fast", gop: str = "random-access") -> int:
+    def encode(self, gop: str = "random-access") -> int:
         """Codes it on the calling thread, and returns the bytes."""
-        settings = EncoderSettings(qp=self.qp, preset=preset, gop=gop, keyint=0, threads=1)
+        settings = EncoderSettings(qp=self.qp, preset=self.preset, gop=gop, keyint=0, threads=1)
         groups = encode_groups(self.frames, self.video, settings)
         return sum(len(payload) for group, _ in groups for payload in group.payloads)
 
 
-def excerpts(clips: Sequence[Path], length: int, seed: int = 0) -> Iterator[Excerpt]:
-    """Of each clip a crop, at a random QP: sometimes mirrored, at half the frame rate, or with noise."""
-    random = np.random.default_rng(seed)
-    for path in clips:
-        with open_video(path, pix_fmt="yuv420p", frames=2 * length) as reader:
-            frames, whole = list(reader), reader.format
-        height, width = min(CROP[0], whole.height & ~1), min(CROP[1], whole.width & ~1)
-        top, left = random.integers([(whole.height - height) // 2 + 1, (whole.width - width) // 2 + 1]) * 2
-        sigma, across, step = random.choice([0, 0, 1, 2]), random.choice([1, -1]), random.choice([1, 1, 2])
-        planes = []
-        for index, stack in enumerate(zip(*frames[::step][:length], strict=True)):
-            shift = int(index > 0)
-            crop = np.array(stack)[:, top >> shift : top + height >> shift, left >> shift : left + width >> shift]
-            noise = random.standard_normal(crop.shape, np.float32) * (sigma / (1 + shift)) if sigma else 0
-            planes.append(np.clip(np.round(crop[..., ::across] + noise), 0, 255).astype(np.uint8))
-        video = replace(whole, width=width, height=height)
-        yield Excerpt(list(zip(*planes, strict=True)), video, int(random.integers(*QPS)))
+@dataclass
+class Corpus:
+    clips: Sequence[Path]
+    preset: str = "fast"
+    on_excerpt: Callable[[], None] = lambda: None
+
+    def excerpts(self, length: int, rounds: int) -> Iterator[Excerpt]:
+        """So many of each clip, with at most `length` frames. They are the same on every run."""
+        random = np.random.default_rng(0)
+        for path in list(self.clips) * rounds:
+            frames, video = _vary(path, length, random)
+            yield Excerpt(frames, video, int(random.integers(*QPS)), self.preset)
+            self.on_excerpt()
+
+
+def _vary(path: Path, length: int, random: np.random.Generator) -> tuple[list[Frame], VideoFormat]:
+    """A crop of a clip: sometimes mirrored, at half the frame rate, or with noise."""
+    sigma, across, step = random.choice([0, 0, 1, 2]), random.choice([1, -1]), random.choice([1, 1, 2])
+    with open_video(path, pix_fmt="yuv420p", frames=step * length) as reader:
+        frames, whole = list(reader)[::step], reader.format
+    height, width = min(CROP[0], whole.height & ~1), min(CROP[1], whole.width & ~1)
+    if not frames or min(height, width) < SMALLEST:
+        raise SegcodecError(f"{path}: a training clip needs frames of at least {SMALLEST}x{SMALLEST}")
+    top, left = random.integers([(whole.height - height) // 2 + 1, (whole.width - width) // 2 + 1]) * 2
+    planes = []
+    for index, stack in enumerate(zip(*frames, strict=True)):
+        shift = int(index > 0)
+        window = slice(top >> shift, top + height >> shift), slice(left >> shift, left + width >> shift)
+        crop = np.array([plane[window][:, ::across] for plane in stack])
+        noise = random.standard_normal(crop.shape, np.float32) * (sigma / (1 + shift)) if sigma else 0
+        planes.append(np.clip(np.round(crop + noise), 0, 255).astype(np.uint8))
+    return list(zip(*planes, strict=True)), VideoFormat(width, height)
 
 
 @contextmanager

@@ -1,22 +1,20 @@
 """Training the counters' first values and the mixer, on the bins that the encoder really writes."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from segcodec.codec.chunk import COUNTER_SETS, counter_set, trained_mixer
+from segcodec.codec.chunk import COUNTER_SETS, counter_set
 from segcodec.codec.encoder.frame import observers
 from segcodec.codec.encoder.workspace import Guidance
 from segcodec.codec.state import FrameState
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.contexts import CONTEXTS
 from segcodec.codec.syntax.model import ONE, TRACE_COLUMNS
-from segcodec.codec.training.corpus import Excerpt, excerpts, observing
+from segcodec.codec.training.corpus import Corpus, Excerpt, observing
 from segcodec.codec.training.mixer import fit_mixer
-from segcodec.codec.weights import save_weights
 
+EXCERPTS = 2  # of each clip
 FRAMES = 33
 BINS_PER_FRAME = 200_000
 BINS_PER_CLIP = 120_000  # BD-rate is relative, so large streams must not outweigh small ones
@@ -29,7 +27,7 @@ class Traces:
     tallies: np.ndarray  # [kind][band][context][value]
 
 
-def _trace(excerpt: Excerpt, preset: str, gop: str, traces: Traces, random: np.random.Generator) -> None:
+def _trace(excerpt: Excerpt, gop: str, traces: Traces, random: np.random.Generator) -> None:
     coders: list[tuple[tuple[int, int], Coder]] = []
 
     def observe(frame: FrameState, _: Guidance, coder: Coder) -> None:
@@ -38,7 +36,7 @@ def _trace(excerpt: Excerpt, preset: str, gop: str, traces: Traces, random: np.r
         coders.append((counter_set(frame.is_key, frame.layer, frame.qp), coder))
 
     with observing(observers, observe):
-        excerpt.encode(preset, gop)
+        excerpt.encode(gop)
     frames = [np.asarray(coder.model.trace)[: BINS_PER_FRAME - coder.model.trace_room] for _, coder in coders]
     kept = min(BINS_PER_CLIP / sum(map(len, frames)), 1)
     for (which, _), bins in zip(coders, frames, strict=True):
@@ -47,10 +45,10 @@ def _trace(excerpt: Excerpt, preset: str, gop: str, traces: Traces, random: np.r
         traces.tallies[which] += np.bincount(2 * bins[:, 0] + bins[:, 1], minlength=2 * CONTEXTS).reshape(-1, 2)
 
 
-def collect_traces(clips: Sequence[Path], preset: str, seed: int = 0) -> Traces:
-    traces, random = Traces([], np.zeros((*COUNTER_SETS, CONTEXTS, 2))), np.random.default_rng(seed)
-    for number, excerpt in enumerate(excerpts(clips, FRAMES, seed)):
-        _trace(excerpt, preset, "low-delay" if number % 12 == 11 else "random-access", traces, random)
+def collect_traces(corpus: Corpus) -> Traces:
+    traces, random = Traces([], np.zeros((*COUNTER_SETS, CONTEXTS, 2))), np.random.default_rng(0)
+    for number, excerpt in enumerate(corpus.excerpts(FRAMES, EXCERPTS)):
+        _trace(excerpt, "low-delay" if number % 12 == 11 else "random-access", traces, random)
     return traces
 
 
@@ -62,8 +60,7 @@ def fit_counters(tallies: np.ndarray) -> np.ndarray:
     return np.round(ONE * np.clip(chance, 0.01, 0.99)).astype(np.int16)
 
 
-def train_entropy(clips: Sequence[Path], preset: str) -> None:
-    """Replaces the entropy weights. The mixer reads the present counters, so a second run refines the first."""
-    traces = collect_traces(clips, preset)
-    save_weights("entropy", {"counters": fit_counters(traces.tallies), **fit_mixer(np.concatenate(traces.bins))})
-    trained_mixer.cache_clear()
+def train(corpus: Corpus) -> dict[str, np.ndarray]:
+    """The mixer reads the present counters, so a second run, with these weights in place, refines the first."""
+    traces = collect_traces(corpus)
+    return {"counters": fit_counters(traces.tallies), **fit_mixer(np.concatenate(traces.bins))}

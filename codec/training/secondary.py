@@ -1,12 +1,9 @@
 """Training the secondary transforms: orthonormal kernels under which real residuals are sparse."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from segcodec.codec.chunk import trained_transforms
 from segcodec.codec.encoder.frame import observers
 from segcodec.codec.encoder.residual import KNEES, gather_secondary_input
 from segcodec.codec.encoder.workspace import Guidance
@@ -28,14 +25,14 @@ from segcodec.codec.state import (
     Tree,
 )
 from segcodec.codec.syntax.coder import Coder
-from segcodec.codec.training.corpus import excerpts, observing
-from segcodec.codec.weights import save_weights
+from segcodec.codec.training.corpus import Corpus, observing
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, Record, columns, embed
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.transform import COEFFICIENT_AREA, MATRIX_BITS, Basis, forward_transform, subtract
 from segcodec.kernels.vector import convert, load, local, scratch, store
 
+EXCERPTS = 3  # of each clip
 FRAMES = 9
 ROUNDS = 16
 MOST_SAMPLES = 40_000  # for one set
@@ -58,7 +55,7 @@ def _take_sample(sample: Sample, frame: FrameState, source: Picture, block: Bloc
     wanted, lowest = block_samples(source.planes, frame, block, 0), scratch(np.int16, SECONDARY_SPAN)
     subtract(residual, wanted, source.planes.stride, residual, block.width, block.height)
     forward_transform(raster, residual, block.width, block.height, Basis.DCT2, Basis.DCT2, frame.depth)
-    choice, (step, shift) = secondary_set(frame, block, 0), half_step(frame, block, 0)
+    choice, (step, shift) = secondary_set(frame, block, 0), half_step(frame, block, 0, Transform.DCT)
     gather_secondary_input(lowest, raster, block.width, block.height, choice & 1)
     sample.set, sample.span = choice >> 1, secondary_span(block.width, block.height)
     store(sample.values, convert(load(lowest, SECONDARY_SPAN), np.float32) * ((1 << shift) / step))
@@ -74,7 +71,7 @@ def _sample_frame(samples: Sample, frame: FrameState, source: Picture, units: in
         cursor.next_block = 1 + index * BLOCKS_PER_CTU
         for _ in range(frame.block_counts[index]):
             block = frame.blocks[cursor.next_block]
-            if block.residual.count and block.residual.transform != Transform.SKIP:
+            if block.residual.count and Transform.SKIP != block.residual.transform < Transform.HALF:
                 _take_sample(samples[count], frame, source, block)
                 count += 1
             register_block(cursor)
@@ -109,7 +106,7 @@ def _fit_kernels(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     return np.round(np.array(kernels)[popular] * (1 << MATRIX_BITS)).astype(np.int16)
 
 
-def collect_samples(clips: Sequence[Path], preset: str) -> np.ndarray:
+def collect_samples(corpus: Corpus) -> np.ndarray:
     found = []
 
     def observe(frame: FrameState, guidance: Guidance, _: Coder) -> None:
@@ -118,11 +115,10 @@ def collect_samples(clips: Sequence[Path], preset: str) -> np.ndarray:
         found.append(columns(samples)[: _sample_frame(samples, frame, guidance.source, units)].copy())
 
     with observing(observers, observe):
-        for seed in range(3):
-            for number, excerpt in enumerate(excerpts(clips, FRAMES, seed)):
-                if number % 8 == seed:
-                    excerpt.encode(preset)
-                replace(excerpt, frames=excerpt.frames[::4], qp=excerpt.qp - 3).encode(preset, "intra")
+        for number, excerpt in enumerate(corpus.excerpts(FRAMES, EXCERPTS)):
+            if number % 8 == 0:
+                excerpt.encode()
+            replace(excerpt, frames=excerpt.frames[::4], qp=excerpt.qp - 3).encode("intra")
     return np.concatenate(found)
 
 
@@ -141,7 +137,5 @@ def fit_secondary(samples: np.ndarray) -> dict[str, np.ndarray]:
     return tables
 
 
-def train_secondary(clips: Sequence[Path], preset: str) -> None:
-    """Replaces the secondary transforms' weights."""
-    save_weights("secondary", fit_secondary(collect_samples(clips, preset)))
-    trained_transforms.cache_clear()
+def train(corpus: Corpus) -> dict[str, np.ndarray]:
+    return fit_secondary(collect_samples(corpus))

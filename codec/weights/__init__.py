@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save
+from safetensors.numpy import load_file
 
 TABLES_ID = 1  # streams name the set of files in this folder by it
 
@@ -16,8 +16,3 @@ def weights_path(name: str) -> Path:
 @cache
 def load_weights(name: str) -> dict[str, np.ndarray]:
     return load_file(weights_path(name))
-
-
-def save_weights(name: str, tables: dict[str, np.ndarray]) -> None:
-    weights_path(name).write_bytes(save({key: np.ascontiguousarray(value) for key, value in tables.items()}))
-    load_weights.cache_clear()
