@@ -113,7 +113,7 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
             across, down = transform_size(frame, block, plane, half)
             part = residual + transform_offset(half, across, down)
             primary_spectrum(spectra + half * COEFFICIENT_AREA, raster, part, across, down, half, frame.depth)
-    secondary = transforms >> Transform.SECONDARY & 1
+    secondary = transforms >> Transform.SECONDARY & ((1 << SECONDARY_KERNELS) - 1)
     for transform in range(Transform.SKIP, -1, -1):  # ends with the DCT in `raster`
         if transforms >> transform & 1 or (secondary and transform == Transform.DCT):
             primary_spectrum(spectra + transform * COEFFICIENT_AREA, raster, residual, width, height, transform, frame.depth)
