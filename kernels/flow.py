@@ -106,7 +106,8 @@ def _flow_tile(out: I16, first: I16, second: I16, height: int, depth: int, lanes
         b = _window_sums(moments + 256, top, bottom)
         b -= b >> 3  # keeps the system well conditioned along straight edges
         d, e = _window_sums(moments + 384, top, bottom), _window_sums(moments + 512, top, bottom)
-        determinant, along_x, along_y = max((a * c - b * b) >> 6, 1), c * d - b * e, a * e - b * d
+        determinant: Vector = max((a * c - b * b) >> 6, 1)
+        along_x, along_y = c * d - b * e, a * e - b * d
         for cell in range(lanes >> 2):
             flow[cell] = (clip(along_x[cell] // determinant[cell], -2 * MAX_FLOW, 2 * MAX_FLOW) + 1) >> 1
             flow[4 + cell] = (clip(along_y[cell] // determinant[cell], -2 * MAX_FLOW, 2 * MAX_FLOW) + 1) >> 1

@@ -107,7 +107,7 @@ def try_corrections(search: Search) -> None:
         block.residual[plane].count = 0
     lowest = satd_cost(search, block, 0, search.best.prediction) + prediction_bits(search, block) + 1
     gather_surround(surround, search.frame, block, 0)
-    best = Correction.NONE
+    best: int = Correction.NONE
     for correction in range(Correction.RELIGHT, Correction.SPREAD + 1):
         block.correction = correction
         copy_block(corrected, STRIDE, search.best.prediction, STRIDE, block.width, block.height)

@@ -53,7 +53,7 @@ class Unit(Compiled):
 
     def bind(self, address: int) -> None:
         result = kind_of(self.result)
-        prototype = ctypes.CFUNCTYPE(result and _c_type(result), *map(_c_type, self.kinds))
+        prototype = ctypes.CFUNCTYPE(_c_type(result) if result else None, *map(_c_type, self.kinds))
         self.entry = prototype(address)
 
     def __call__(self, *args: Any, **named: Any) -> Any:

@@ -4,18 +4,17 @@ import ctypes
 import typing
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar, Protocol, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 import numpy.typing as npt
 
+if TYPE_CHECKING:
+    Pointer: TypeAlias = Any  # an address in compiled code, and an array in Python
+else:
 
-class Pointer(Protocol):
-    """An unchecked address of numbers. Python passes a NumPy array; `p + n` moves by n items."""
-
-    def __getitem__(self, index: int, /) -> Any: ...
-    def __setitem__(self, index: int, value: Any, /) -> None: ...
-    def __add__(self, items: int, /) -> Any: ...
+    class Pointer:
+        """An unchecked address of numbers. Python passes a NumPy array; `p + n` moves by n items."""
 
 
 U8 = Annotated[Pointer, np.uint8]
