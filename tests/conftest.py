@@ -6,7 +6,7 @@ from hypothesis import settings
 
 from segcodec.cli.main import main
 
-pytest.register_assert_rewrite("clips")
+pytest.register_assert_rewrite("clips", "streams")
 
 # The same examples on every run, and no deadline, as a first call may compile.
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
