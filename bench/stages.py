@@ -1,0 +1,113 @@
+"""Where the encoder and the decoder spend their time: python -m segcodec.bench.stages CLIP."""
+
+import inspect
+import time
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+from unittest.mock import patch
+
+import click
+
+from segcodec.cli import options
+from segcodec.cli.progress import count_frames, show_progress
+from segcodec.codec.container import Group
+from segcodec.codec.decoder.sequence import decode_groups
+from segcodec.codec.encoder.sequence import encode_groups, stream_header
+from segcodec.codec.errors import SegcodecError
+from segcodec.codec.settings import GOPS, PRESETS, EncoderSettings
+from segcodec.codec.video import open_video
+from segcodec.kernels.native.functions import Unit
+
+# A call to compiled code belongs to the stage of its own module, or else of its nearest caller that has one.
+_MODULES = {
+    "Lookahead": ("encoder.lookahead",),
+    "Temporal filter": ("encoder.temporal_filter",),
+    "Search": ("encoder.tree",),
+    "Entropy writing": ("encoder.writing",),
+    "Block decoding": ("decoder.units",),
+    "Deblocking": ("recon.deblock",),
+    "CDEF": ("encoder.cdef", "recon.cdef"),
+    "ALF": ("encoder.alf", "recon.alf"),
+    "Filter syntax": ("syntax.filters",),
+}
+_STAGES = {f"segcodec.codec.{module}": stage for stage, modules in _MODULES.items() for module in modules}
+OTHER = "Other kernels"
+PYTHON = "Python and NumPy"
+
+
+def _stage_of(unit: Unit) -> str:
+    module, caller = unit.function.__module__, inspect.currentframe()
+    while module not in _STAGES and caller:
+        module, caller = caller.f_globals.get("__name__"), caller.f_back
+    return _STAGES.get(module, OTHER)
+
+
+def profile(work: Callable[[], object]) -> dict[str, float]:
+    """CPU seconds by stage, of work that stays on this thread."""
+    seconds: dict[str, float] = defaultdict(float)
+    call, own = Unit.__call__, 0.0
+
+    def timed(unit: Unit, *args: Any, **named: Any) -> Any:
+        nonlocal own
+        start = time.thread_time()
+        result = call(unit, *args, **named)
+        end = time.thread_time()
+        seconds[_stage_of(unit)] += end - start
+        own += time.thread_time() - end
+        return result
+
+    with patch.object(Unit, "__call__", timed):
+        start = time.thread_time()
+        work()
+        whole = time.thread_time() - start
+    return {**seconds, PYTHON: whole - own - sum(seconds.values())}
+
+
+def _print_table(profiles: dict[str, dict[str, float]], frames: int) -> None:
+    totals = [sum(each.values()) for each in profiles.values()]
+    click.echo("CPU ms a frame".ljust(18) + "".join(name.rjust(18) for name in profiles))
+    rows = {stage: [each.get(stage) for each in profiles.values()] for stage in (*_MODULES, OTHER, PYTHON)}
+    rows["Total"] = [*totals]
+    for stage, times in rows.items():
+        cells = (
+            "-" if taken is None else f"{1000 * taken / frames:.2f} {taken / total:6.1%}"
+            for taken, total in zip(times, totals, strict=True)
+        )
+        click.echo(stage.ljust(18) + "".join(cell.rjust(18) for cell in cells))
+
+
+def _run(clip: str, count: int, settings: EncoderSettings) -> None:
+    with open_video(clip, frames=count) as source:
+        video, frames = source.format, list(source)
+    header, groups = stream_header(video, settings), list[Group]()
+    with show_progress("Starting", None):  # so that compiling, linking and loading weights are not measured
+        list(decode_groups([group for group, _ in encode_groups(frames[:1], video, settings)], header, 1))
+    profiles = {
+        "Encoder": profile(
+            lambda: groups.extend(group for group, _ in encode_groups(frames, video, settings))
+        ),
+        "Decoder": profile(lambda: sum(1 for _ in decode_groups(groups, header, 1))),
+    }
+    click.echo(
+        f"{count_frames(len(frames))} of {video.width}x{video.height}, {settings.preset}, QP {settings.qp}"
+    )
+    _print_table(profiles, len(frames))
+
+
+@click.command()
+@click.argument("clip")
+@click.option("--preset", type=click.Choice(PRESETS), default=EncoderSettings.preset, show_default=True)
+@click.option("--qp", type=int, default=EncoderSettings.qp, show_default=True)
+@click.option("--gop", type=click.Choice(GOPS), default=EncoderSettings.gop, show_default=True)
+@options.frames
+def main(clip: str, preset: str, qp: int, gop: str, frames: int | None) -> None:
+    """Encode and decode the start of a clip, 33 frames by default, on one thread, and time each stage."""
+    try:
+        _run(clip, frames or 33, EncoderSettings(qp=qp, preset=preset, gop=gop, threads=1))
+    except (SegcodecError, OSError) as error:
+        raise click.ClickException(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""The kernel benchmark and the profile by stage. Their figures are never judged."""
+
+import pytest
+from click.testing import CliRunner
+from clips import real_clip, write_clip
+
+from segcodec.bench import kernels, stages
+from segcodec.bench.kernel_loops import Kernel
+
+
+def test_every_kernel_gets_a_row():
+    result = CliRunner().invoke(kernels.main, ["--milliseconds", "0"], catch_exceptions=False)
+    rows = result.stdout.splitlines()[2:]
+    assert len(rows) == len(Kernel) - 1 and all(row.endswith(")") for row in rows)
+
+
+def test_each_stage_is_found_on_the_side_that_has_it(tmp_path):
+    clip = write_clip(tmp_path / "a.y4m", *real_clip(5))
+    result = CliRunner().invoke(stages.main, [str(clip), "--preset", "fast"], catch_exceptions=False)
+    found = {row[:18].strip(): ("%" in row[18:36], "%" in row[36:]) for row in result.stdout.splitlines()[2:]}
+    for stage in ("Lookahead", "Temporal filter", "Search", "Entropy writing"):
+        assert found[stage] == (True, False)
+    assert found["Block decoding"] == (False, True) and found["Deblocking"] == (True, True)
+    assert found["CDEF"][0] and found["ALF"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"), [(["missing.y4m"], "missing.y4m"), (["a.y4m", "--qp", "99"], "QP")]
+)
+def test_bad_input_to_the_profile_gets_a_message(arguments, message):
+    result = CliRunner().invoke(stages.main, arguments, catch_exceptions=False)
+    assert result.exit_code == 1 and message in result.stderr
