@@ -105,7 +105,8 @@ class Lookahead:
         self.aids = enabled(settings.disable)[1] if settings.gop == "random-access" else Aid(0)
         width, height = coded_size(video)
         self.grid = -(-height // 16), -(-width // 16)
-        self.leaf_qp = settings.qp + (0 if settings.gop == "intra" else TUNING.leaf_qp_offset * min(settings.qp / 16, 1))
+        offset = (TUNING.leaf_qp_offset + TUNING.leaf_qp_slope * settings.qp) * min(settings.qp / 16, 1)
+        self.leaf_qp = settings.qp + (0 if settings.gop == "intra" else offset)
 
     def groups(self, frames: Iterable[Frame]) -> Iterator[tuple[bool, list[FramePlan]]]:
         """For each group, whether it starts a chunk, and its frames in coding order."""
