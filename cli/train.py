@@ -17,7 +17,9 @@ PARTS = ("entropy", "secondary", "alf")
 @click.argument("part", type=click.Choice(PARTS))
 @click.argument("clips", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("-o", "output", required=True, metavar="OUT.safetensors", help="The file to write.")
-@click.option("--preset", type=click.Choice(PRESETS), default="fast", show_default=True, help="For the clips.")
+@click.option(
+    "--preset", type=click.Choice(PRESETS), default="fast", show_default=True, help="For the clips."
+)
 @options.overwrite
 def train(part: str, clips: tuple[Path, ...], output: str, preset: str, overwrite: bool) -> None:
     """Train one of the codec's tables on clips, or on folders of them.

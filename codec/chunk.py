@@ -104,7 +104,9 @@ class FrameJob:
         frame = new_frame_state(stream.format, stream.tools, slot.is_key)
         frame.layer, frame.qp, frame.varying_qp = slot.layer, header.qp, header.varying_qp
         frame.qp_offset[1:] = chunk.chroma_qp_offset
-        frame.split_depth = (chunk.key_split_depth if slot.is_key else chunk.split_depth) * (Tool.MTT in stream.tools)
+        frame.split_depth = (chunk.key_split_depth if slot.is_key else chunk.split_depth) * (
+            Tool.MTT in stream.tools
+        )
         frame.transforms, frame.picture.order = trained_transforms(), slot.order
         pictures = {each.slot.order: each.legacy.picture for each in self.references}
         for side, orders in enumerate(slot.lists):
@@ -120,13 +122,17 @@ class FrameJob:
     def _nearest_in_hierarchy(self) -> CodedFrame:
         if self.chunk.header.low_delay:
             return self.references[0]
-        nearest = [each for each in self.references if each.slot.order in (side[0] for side in self.coded.slot.lists)]
+        nearest = [
+            each for each in self.references if each.slot.order in (side[0] for side in self.coded.slot.lists)
+        ]
         return max(nearest, key=lambda each: (each.slot.layer, each.slot.order))
 
     def _start_probabilities(self) -> None:
         model, trained, header = self.coder.model, load_weights("entropy"), self.coded.header
         model.mixer, model.mixing = trained_mixer(), Tool.MIXER in self.chunk.stream.tools
-        counters = trained["counters"][counter_set(self.coded.slot.is_key, self.coded.slot.layer, header.qp)][:, None]
+        counters = trained["counters"][counter_set(self.coded.slot.is_key, self.coded.slot.layer, header.qp)][
+            :, None
+        ]
         if not self.references:
             model.state = Probabilities(counters=counters, weights=trained["weights"], bias=trained["bias"])
             return
@@ -140,5 +146,8 @@ class FrameJob:
         for plane in range(frame.plane_count):
             extend_borders(frame.picture.planes[plane])
         self.coded.legacy = Legacy(Picture(), Probabilities(), filters)
-        self.coded.legacy.picture[0], self.coded.legacy.probabilities[0] = frame.picture, self.coder.model.state
+        self.coded.legacy.picture[0], self.coded.legacy.probabilities[0] = (
+            frame.picture,
+            self.coder.model.state,
+        )
         return export_frame(frame.picture, self.chunk.stream.format)

@@ -41,7 +41,9 @@ class Scheduler:
         self._ready: list[Task] = []
         self._changed = threading.Condition()
         self._closed = False
-        self._threads = [threading.Thread(target=self._serve, daemon=True) for _ in range(threads * (threads > 1))]
+        self._threads = [
+            threading.Thread(target=self._serve, daemon=True) for _ in range(threads * (threads > 1))
+        ]
         usual = threading.stack_size(STACK_BYTES)
         for thread in self._threads:
             thread.start()
@@ -93,7 +95,10 @@ class Scheduler:
                 pending.append(next(batches))
             except Exception as error:
                 failure = error
-            while pending and (failure or sum(len(each.tasks) for each in pending) - len(pending[0].tasks) >= len(self._threads)):
+            while pending and (
+                failure
+                or sum(len(each.tasks) for each in pending) - len(pending[0].tasks) >= len(self._threads)
+            ):
                 for task in pending[0].tasks:
                     self.wait(task)
                 yield pending.popleft().result

@@ -40,7 +40,9 @@ class Guide(Record):
 
 
 @unit
-def build_guide(guide: Guide, luma: I16, stride: int, shift_x: int, shift_y: int, left: int, top: int) -> None:
+def build_guide(
+    guide: Guide, luma: I16, stride: int, shift_x: int, shift_y: int, left: int, top: int
+) -> None:
     """`left` and `top` are TEMPLATE where the block has such neighbours, and otherwise 0."""
     origin, width, height = guide.samples + GUIDE_ORIGIN, guide.width, guide.height
     for y in range(-top, height):

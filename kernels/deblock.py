@@ -37,7 +37,14 @@ def _smooth_reach(side: I16, step: int, along: int, bend: int, limit: int, flatn
 
 @unit
 def deblock_segment(
-    after: I16, step: int, along: int, limit_before: int, limit_after: int, flatness: int, strength: int, depth: int
+    after: I16,
+    step: int,
+    along: int,
+    limit_before: int,
+    limit_after: int,
+    flatness: int,
+    strength: int,
+    depth: int,
 ) -> None:
     """Spreads the step before `after`, up to `strength`, as a ramp over the smooth samples around it.
 

@@ -4,7 +4,18 @@ import numpy as np
 
 from segcodec.kernels.native.functions import Constant, inline, unit
 from segcodec.kernels.native.memory import I16
-from segcodec.kernels.vector import Vector, convert, lane_numbers, load_rows, madd, pair, select, splat, swap, total
+from segcodec.kernels.vector import (
+    Vector,
+    convert,
+    lane_numbers,
+    load_rows,
+    madd,
+    pair,
+    select,
+    splat,
+    swap,
+    total,
+)
 
 ONES = 0x10001  # the factors with which `madd` adds neighbouring lanes
 

@@ -118,7 +118,10 @@ def _flow_tile(out: I16, first: I16, second: I16, height: int, depth: int, lanes
             at = row * STRIDE
             both = convert(load(first + at, 16), np.int32) + convert(load(second + at, 16), np.int32)
             # Half of the first-order step: the mean blurs by as much as the whole step would sharpen.
-            store(out + at, clip(round_shift(both + (change >> 2), PRECISE_BITS + 1 - depth), 0, (1 << depth) - 1))
+            store(
+                out + at,
+                clip(round_shift(both + (change >> 2), PRECISE_BITS + 1 - depth), 0, (1 << depth) - 1),
+            )
 
 
 @unit

@@ -11,7 +11,9 @@ GAIN_BITS = 8
 
 
 @unit
-def relight(samples: I16, width: int, height: int, predicted: I16, actual: I16, count: int, depth: int) -> None:
+def relight(
+    samples: I16, width: int, height: int, predicted: I16, actual: I16, count: int, depth: int
+) -> None:
     """Applies the gain and offset that best turn `predicted` into `actual`, with the gain drawn towards 1."""
     sum_p = sum_a = pp = pa = 0
     for i in range(count):

@@ -68,7 +68,9 @@ def filter_across(source: I16, factors: I32, shift: int, pairs: Constant, lanes:
 
 
 @inline
-def _first_pass(source: I16, factors: I32, fractional: bool, depth: int, pairs: Constant, lanes: Constant) -> Vector:
+def _first_pass(
+    source: I16, factors: I32, fractional: bool, depth: int, pairs: Constant, lanes: Constant
+) -> Vector:
     if fractional:
         return filter_across(source - (pairs - 1), factors, TAP_BITS + depth - PRECISE_BITS, pairs, lanes)
     return load(source, lanes) << (PRECISE_BITS - depth)
@@ -142,18 +144,26 @@ def round_block(out: I16, precise: I16, width: int, height: int, depth: int) -> 
     """An interpolated block as samples."""
     for y in range(height):
         for at in range(y * STRIDE, y * STRIDE + width, LANES):
-            store(out + at, clip(round_shift(load(precise + at, LANES), PRECISE_BITS - depth), 0, (1 << depth) - 1))
+            store(
+                out + at,
+                clip(round_shift(load(precise + at, LANES), PRECISE_BITS - depth), 0, (1 << depth) - 1),
+            )
 
 
 @unit
-def average_blocks(out: I16, first: I16, second: I16, width: int, height: int, eighths: int, depth: int) -> None:
+def average_blocks(
+    out: I16, first: I16, second: I16, width: int, height: int, eighths: int, depth: int
+) -> None:
     """Two interpolated blocks as samples, with so many eighths of the second."""
     shift, weights = PRECISE_BITS - depth + 3, pair(8 - eighths, eighths)
     for y in range(height):
         for at in range(y * STRIDE, y * STRIDE + width, LANES):
             a, b = load(first + at, LANES), load(second + at, LANES)
             even, odd = madd(zip_even(a, b), weights), madd(zip_odd(a, b), weights)
-            store(out + at, clip(_merged(round_shift(even, shift), round_shift(odd, shift)), 0, (1 << depth) - 1))
+            store(
+                out + at,
+                clip(_merged(round_shift(even, shift), round_shift(odd, shift)), 0, (1 << depth) - 1),
+            )
 
 
 @inline
@@ -163,7 +173,9 @@ def _mixed(samples: Vector, others: Vector, share: Vector) -> Vector:
 
 
 @unit
-def blend_ramp(samples: I16, others: I16, width: int, height: int, start: int, step_x: int, step_y: int) -> None:
+def blend_ramp(
+    samples: I16, others: I16, width: int, height: int, start: int, step_x: int, step_y: int
+) -> None:
     """Mixes in others, whose share is (start + x * step_x + y * step_y) / 16384, kept between 0 and 1."""
     for x in range(0, width, LANES):
         ramp = (lane_numbers(np.int32, LANES) + x) * step_x + start
@@ -179,4 +191,6 @@ def blend_edge(samples: I16, others: I16, width: int, height: int, across: I32, 
     shares = select(lane_numbers(np.int32, LANES) < width, load(across, LANES), 0)
     for y in range(height):
         at = y * STRIDE
-        store(samples + at, _mixed(load(samples + at, LANES), load(others + at, LANES), (shares * down[y]) >> 6))
+        store(
+            samples + at, _mixed(load(samples + at, LANES), load(others + at, LANES), (shares * down[y]) >> 6)
+        )

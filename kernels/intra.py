@@ -58,7 +58,10 @@ def _wide(source: I16) -> Vector:
 @inline
 def _smooth(out: I16, edge: I16, length: int) -> None:
     for i in range(1, length + 2, LANES):
-        store(out + i, (load(edge + i - 1, LANES) + 2 * load(edge + i, LANES) + load(edge + i + 1, LANES) + 2) >> 2)
+        store(
+            out + i,
+            (load(edge + i - 1, LANES) + 2 * load(edge + i, LANES) + load(edge + i + 1, LANES) + 2) >> 2,
+        )
 
 
 @inline
@@ -73,7 +76,9 @@ def _edge_sum(edge: I16, length: int) -> int:
 def _predict_flat(out: I16, above: I16, left: I16, width: int, height: int, planar: bool) -> None:
     """Planar or DC, drawn towards the edges near them."""
     count = (width if width >= height else 0) + (height if height >= width else 0)
-    mean = _edge_sum(above, width if width >= height else 0) + _edge_sum(left, height if height >= width else 0)
+    mean = _edge_sum(above, width if width >= height else 0) + _edge_sum(
+        left, height if height >= width else 0
+    )
     mean = round_shift(mean, log2(count))
     area_bits = log2(width * height)
     reach = (area_bits - 2) >> 2
@@ -125,7 +130,10 @@ def _predict_downwards(
         position = (y + 1 + line) * slope
         start, factors = main + line + (position >> 5), filters[position & 31]
         for x in range(0, width, LANES):
-            store(out + y * STRIDE + x, clip(filter_across(start + x, factors, TAP_BITS, 2, LANES), 0, (1 << depth) - 1))
+            store(
+                out + y * STRIDE + x,
+                clip(filter_across(start + x, factors, TAP_BITS, 2, LANES), 0, (1 << depth) - 1),
+            )
     if steps >= 0 and line == 0:
         _pull_to_side(out, side, width, height, steps, depth)
 
@@ -142,7 +150,9 @@ def widened_direction(direction: int, width: int, height: int) -> int:
 
 
 @unit
-def predict_intra(out: I16, edges: Edges, width: int, height: int, direction: int, luma: bool, depth: int) -> None:
+def predict_intra(
+    out: I16, edges: Edges, width: int, height: int, direction: int, luma: bool, depth: int
+) -> None:
     """Fills a scratch block."""
     above, left = edges.above, edges.left
     if direction <= DC:

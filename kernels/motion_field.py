@@ -51,7 +51,9 @@ def halve(out: Plane, plane: Plane) -> None:
 
 
 @unit
-def displaced_tile(out: I16, plane: Plane, x: int, y: int, width: int, height: int, depth: int, rough: bool) -> None:
+def displaced_tile(
+    out: I16, plane: Plane, x: int, y: int, width: int, height: int, depth: int, rough: bool
+) -> None:
     """The samples at a position given in 1/32 sample, as a scratch block."""
     start = block_at(plane, x >> 5, y >> 5)
     if rough:
@@ -68,7 +70,9 @@ def _try(match: _Match, x: int, y: int) -> bool:
     if x == match.x and y == match.y:
         return False
     if (x | y) & 15:
-        displaced_tile(tile, reference, 32 * match.left + 2 * x, 32 * match.top + 2 * y, size, size, match.depth, True)
+        displaced_tile(
+            tile, reference, 32 * match.left + 2 * x, 32 * match.top + 2 * y, size, size, match.depth, True
+        )
         error = sad(match.source, reference.stride, tile, STRIDE, size, size)
     else:
         target = block_at(reference, match.left + (x >> 4), match.top + (y >> 4))
@@ -93,11 +97,15 @@ def _descend(match: _Match, step: int, points: int, rounds: int) -> None:
 
 @inline
 def _vector_at(field: Field, row: int, column: int) -> I16:
-    return field.vectors + 2 * (clip(row, 0, field.rows - 1) * field.across + clip(column, 0, field.across - 1))
+    return field.vectors + 2 * (
+        clip(row, 0, field.rows - 1) * field.across + clip(column, 0, field.across - 1)
+    )
 
 
 @unit
-def match_field(field: Field, source: Plane, reference: Plane, coarse: Field, scale: int, finest: int, depth: int) -> None:
+def match_field(
+    field: Field, source: Plane, reference: Plane, coarse: Field, scale: int, finest: int, depth: int
+) -> None:
     """Refines `coarse`, whose plane is `scale` times smaller, to steps of `finest`. Scale 0 starts afresh."""
     match, grid = local(_Match), -16 if scale != 1 else -1
     match.reference, match.size, match.depth = reference, field.size, depth

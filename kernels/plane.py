@@ -40,7 +40,9 @@ def sample_at(plane: Plane, x: int, y: int) -> I16:
 @inline
 def block_at(plane: Plane, x: int, y: int) -> I16:
     """The block at any position of the plane extended for ever by its border samples."""
-    return sample_at(plane, clip(x, -MAX_BLOCK - 16, plane.width + 8), clip(y, -MAX_BLOCK - 16, plane.height + 8))
+    return sample_at(
+        plane, clip(x, -MAX_BLOCK - 16, plane.width + 8), clip(y, -MAX_BLOCK - 16, plane.height + 8)
+    )
 
 
 @unit
@@ -58,7 +60,9 @@ def extend_borders(plane: Plane) -> None:
 
 
 @inline
-def _copy(target: I16, target_stride: int, source: I16, stride: int, width: int, height: int, lanes: Constant) -> None:
+def _copy(
+    target: I16, target_stride: int, source: I16, stride: int, width: int, height: int, lanes: Constant
+) -> None:
     for y in range(height):
         for x in range(0, width, lanes):
             store(target + y * target_stride + x, load(source + y * stride + x, lanes))

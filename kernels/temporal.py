@@ -44,13 +44,21 @@ def filter_temporally(out: Plane, plane: Plane, neighbours: Neighbour, count: in
             x, y = 32 * left + (2 * vector[0] >> blend.shift_x), 32 * top + (2 * vector[1] >> blend.shift_y)
             displaced_tile(tile, neighbour.plane, x, y, width, height, blend.depth, False)
             mean_error = sse(own, plane.stride, tile, STRIDE, width, height) / (width * height)
-            floor, slope = 1 + blend.block_share * mean_error / blend.tolerance, (1 - blend.block_share) / blend.tolerance
+            floor, slope = (
+                1 + blend.block_share * mean_error / blend.tolerance,
+                (1 - blend.block_share) / blend.tolerance,
+            )
             for y in range(height):
-                gap = convert(load(tile + y * STRIDE, LANES) - load(own + y * plane.stride, LANES), np.float32)
+                gap = convert(
+                    load(tile + y * STRIDE, LANES) - load(own + y * plane.stride, LANES), np.float32
+                )
                 doubt = gap * gap * slope + floor
                 weight = neighbour.strength / (doubt * doubt)
                 store(sums + LANES * y, load(sums + LANES * y, LANES) + weight * gap)
                 store(weights + LANES * y, load(weights + LANES * y, LANES) + weight)
         for y in range(height):
             change = load(sums + LANES * y, LANES) / load(weights + LANES * y, LANES)
-            store(sample_at(out, left, top + y), convert(load(own + y * plane.stride, LANES), np.float32) + change + 0.5)
+            store(
+                sample_at(out, left, top + y),
+                convert(load(own + y * plane.stride, LANES), np.float32) + change + 0.5,
+            )

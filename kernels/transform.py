@@ -61,7 +61,9 @@ def paired(matrix: np.ndarray) -> np.ndarray:
     return matrix.reshape(*others, rows // 2, 2, width).swapaxes(-1, -2).reshape(*others, -1)
 
 
-_MATRICES = [basis_matrix(basis, 4 << size) for size in range(4) for basis in Basis] + [basis_matrix(Basis.DCT2, 64)]
+_MATRICES = [basis_matrix(basis, 4 << size) for size in range(4) for basis in Basis] + [
+    basis_matrix(Basis.DCT2, 64)
+]
 _STARTS = table(np.cumsum([0] + [matrix.size for matrix in _MATRICES]))
 _FORWARD_ROWS = table(np.concatenate([paired(matrix.T) for matrix in _MATRICES]))
 _FORWARD_COLUMNS = table(np.concatenate([matrix.ravel() for matrix in _MATRICES]))
@@ -87,7 +89,15 @@ def _narrowed(sums: Vector, shift: int) -> Vector:
 
 @inline
 def _multiply_strip(
-    a: I16, a_stride: int, b: I16, b_stride: int, out: I16, out_stride: int, inner: int, shift: int, lanes: Constant
+    a: I16,
+    a_stride: int,
+    b: I16,
+    b_stride: int,
+    out: I16,
+    out_stride: int,
+    inner: int,
+    shift: int,
+    lanes: Constant,
 ) -> None:
     """Four rows of a product, lanes/2 columns wide. A negative `out_stride` asks for paired rows."""
     row0 = row1 = row2 = row3 = reinterpret(splat(np.int16, lanes, 0), np.int32)
@@ -123,7 +133,9 @@ def _multiply(
             _multiply_strip(left, a_stride, b, width, target, stride, inner, shift, 16)
         else:
             for x in range(0, width, 16):
-                _multiply_strip(left, a_stride, b + 2 * x, width, target + spread * x, stride, inner, shift, 32)
+                _multiply_strip(
+                    left, a_stride, b + 2 * x, width, target + spread * x, stride, inner, shift, 32
+                )
 
 
 @unit
@@ -146,7 +158,9 @@ def forward_transform(
     rows, columns = _FORWARD_ROWS + _start(across, width), _FORWARD_COLUMNS + _start(down, height)
     _multiply(residual, STRIDE, rows, middle, 0, height, width, kept_width, MATRIX_BITS - middle_shift)
     shift = MATRIX_BITS + middle_shift - coefficient_shift(width * height, depth)
-    _multiply(columns, height, middle, coefficients, COEFFICIENT_STRIDE, kept_height, height, kept_width, shift)
+    _multiply(
+        columns, height, middle, coefficients, COEFFICIENT_STRIDE, kept_height, height, kept_width, shift
+    )
 
 
 @unit
@@ -168,9 +182,13 @@ def add_inverse_transform(
     shift = MATRIX_BITS + coefficient_shift(width * height, depth) - middle_shift
     _multiply(coefficients, COEFFICIENT_STRIDE, rows, middle, 0, used_height, used_width, width, shift)
     shift = MATRIX_BITS + middle_shift
-    _multiply(columns, min(height, MAX_FREQUENCIES), middle, residual, STRIDE, height, used_height, width, shift)
+    _multiply(
+        columns, min(height, MAX_FREQUENCIES), middle, residual, STRIDE, height, used_height, width, shift
+    )
     brightest = (1 << depth) - 1
-    limit = select(lane_numbers(np.int16, LANES) < width, splat(np.int16, LANES, brightest), 0)  # spares what lies beside
+    limit = select(
+        lane_numbers(np.int16, LANES) < width, splat(np.int16, LANES, brightest), 0
+    )  # spares what lies beside
     for y in range(height):
         for x in range(y * STRIDE, y * STRIDE + width, LANES):
             change = min(max(load(residual + x, LANES), -limit), limit)

@@ -29,7 +29,9 @@ def _decode_frame(job: FrameJob, frames: dict[int, Frame]) -> None:
     frames[job.coded.slot.order] = job.finish(frame, filters)
 
 
-def _submit(groups: Iterable[Group], header: Header, scheduler: Scheduler) -> Iterator[Batch[tuple[Group, dict[int, Frame]]]]:
+def _submit(
+    groups: Iterable[Group], header: Header, scheduler: Scheduler
+) -> Iterator[Batch[tuple[Group, dict[int, Frame]]]]:
     chunk = None
     for group in groups:
         coders = map(new_reader, group.payloads)

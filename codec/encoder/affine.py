@@ -70,7 +70,9 @@ def _express(search: Search, fit: _Fit, side: int) -> None:
     for index in range(2):
         tried[0] = block
         tried.candidate[side] = index
-        predict_parameters(predicted, tried, side, search.predictors[side][block.motion.reference[side]], search.warps)
+        predict_parameters(
+            predicted, tried, side, search.predictors[side][block.motion.reference[side]], search.warps
+        )
         xx, xy = wanted[2] - predicted[2], wanted[3] - predicted[3]
         yx, yy = wanted[4] - predicted[4], wanted[5] - predicted[5]
         shifts = ((wanted[0] - predicted[0]) / unit, (wanted[1] - predicted[1]) / unit)
@@ -89,7 +91,9 @@ def _express(search: Search, fit: _Fit, side: int) -> None:
 @inline
 def _cost(search: Search, fit: _Fit) -> float:
     block = fit.block
-    combine(fit.prediction, search.frame, block.motion, fit.halves[0], fit.halves[1], block.width, block.height)
+    combine(
+        fit.prediction, search.frame, block.motion, fit.halves[0], fit.halves[1], block.width, block.height
+    )
     return satd_cost(search, block, 0, fit.prediction) + prediction_bits(search, block)
 
 
@@ -107,12 +111,20 @@ def _solve(system: F32, count: int) -> None:
 def _step(search: Search, fit: _Fit, side: int) -> None:
     """Moves one list's wanted model to where the prediction's gradients say the error is least."""
     block, excess = fit.block, search.frame.depth - 10
-    (source, stride), system, jacobian = source_of(search, block, 0), scratch(np.float32, 48), scratch(np.float32, 16)
+    (source, stride), system, jacobian = (
+        source_of(search, block, 0),
+        scratch(np.float32, 48),
+        scratch(np.float32, 16),
+    )
     clear_items(system, 48)
     for y in range(0, block.height, 8):
         for x in range(0, block.width, 8):
-            gx, gy = tile_gradients(load_rows(fit.halves[side] + y * STRIDE + x, STRIDE, 8, 8) >> (PRECISE_BITS - 10))
-            error = load_rows(source + y * stride + x, stride, 8, 8) - load_rows(fit.prediction + y * STRIDE + x, STRIDE, 8, 8)
+            gx, gy = tile_gradients(
+                load_rows(fit.halves[side] + y * STRIDE + x, STRIDE, 8, 8) >> (PRECISE_BITS - 10)
+            )
+            error = load_rows(source + y * stride + x, stride, 8, 8) - load_rows(
+                fit.prediction + y * STRIDE + x, STRIDE, 8, 8
+            )
             xx, xy, yy = total(madd(gx, gx)), total(madd(gx, gy)), total(madd(gy, gy))
             xe, ye = total(madd(gx, error >> excess)), total(madd(gy, error >> excess))
             u, v = (x + 4 - block.width // 2) / 256, (y + 4 - block.height // 2) / 256
@@ -122,7 +134,10 @@ def _step(search: Search, fit: _Fit, side: int) -> None:
             along_x, along_y = load(jacobian, 8), load(jacobian + 8, 8)
             for i in range(6):
                 a, b = jacobian[i], jacobian[8 + i]
-                store(system + 8 * i, load(system + 8 * i, 8) + along_x * (a * xx + b * xy) + along_y * (a * xy + b * yy))
+                store(
+                    system + 8 * i,
+                    load(system + 8 * i, 8) + along_x * (a * xx + b * xy) + along_y * (a * xy + b * yy),
+                )
                 system[8 * i + 6] += a * xe + b * ye
     for i in range(6):
         system[9 * i] = system[9 * i] * 1.02 + 1
@@ -132,7 +147,14 @@ def _step(search: Search, fit: _Fit, side: int) -> None:
     scale = 32.0 * 8 / (eighths if side else 8 - eighths) if is_bi(block.motion) else 32.0
     zoom, turn = scale * system[22], scale * system[30]
     stretch, shear = (scale * system[38], scale * system[46]) if count == 6 else (0.0, 0.0)
-    changes = (scale * system[6], scale * system[14], zoom + stretch, shear - turn, shear + turn, zoom - stretch)
+    changes = (
+        scale * system[6],
+        scale * system[14],
+        zoom + stretch,
+        shear - turn,
+        shear + turn,
+        zoom - stretch,
+    )
     for number in range(6):
         now = block.motion.vector[side][number] if number < 2 else block.warp[side][number - 2]
         wanted[number] = now + min(max(changes[number], -512.0), 512.0)
@@ -142,7 +164,9 @@ def _step(search: Search, fit: _Fit, side: int) -> None:
 def _aim_at(fit: _Fit, model: Block) -> None:
     for side in range(2):
         for number in range(6):
-            fit.wanted[side][number] = model.motion.vector[side][number] if number < 2 else model.warp[side][number - 2]
+            fit.wanted[side][number] = (
+                model.motion.vector[side][number] if number < 2 else model.warp[side][number - 2]
+            )
 
 
 @unit

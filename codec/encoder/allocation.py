@@ -34,7 +34,9 @@ def allocate(qps: np.ndarray, video: VideoFormat) -> tuple[int, np.ndarray, np.n
     whole = np.pad(fine, ((0, 4 * rows - fine.shape[0]), (0, 4 * across - fine.shape[1])), "edge")
     quadrants = _pooled(whole, 2).reshape(rows, 2, across, 2).swapaxes(1, 2).reshape(rows, across, 4)
     regions = np.concatenate([quadrants, _pooled(whole, 4)[..., None]], axis=2)
-    steps = np.clip(np.round((regions - frame_qp) / QP_STEP), -(frame_qp // QP_STEP), (MAX_QP - frame_qp) // QP_STEP)
+    steps = np.clip(
+        np.round((regions - frame_qp) / QP_STEP), -(frame_qp // QP_STEP), (MAX_QP - frame_qp) // QP_STEP
+    )
     octaves, rest = np.divmod(fine, 3 * _FINE)
     luma = 1 / np.ldexp(_OCTAVE[rest] * squared_error_per_bit(0, coded_depth(video)), octaves)
     luma = luma.repeat(2, axis=0).repeat(2, axis=1)[: height // 8, : width // 8]

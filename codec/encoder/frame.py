@@ -95,7 +95,9 @@ class FrameEncoder:
         if frame.tools & Tool.DEBLOCK:
             deblock_frame(frame)
         inherited, effort = job.inherited_filters, self.effort.filter_effort
-        filters = choose_filters(frame, self.plan.target, np.asarray(self.guidance.weights), inherited, effort)
+        filters = choose_filters(
+            frame, self.plan.target, np.asarray(self.guidance.weights), inherited, effort
+        )
         code_filters(job.coder, frame, filters, inherited)
         payload = finish_writing(job.coder)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"

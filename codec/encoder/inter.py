@@ -40,7 +40,9 @@ def predict_plainly(out: I16, search: Search, block: Block, motion: Motion) -> N
 @inline
 def _slot(motion: Motion) -> int:
     words = reinterpret(motion, np.int32)
-    return (words[0] * 0x9E3779B1 + words[1] * 0x85EBCA77 + words[2] * 0xC2B2AE3D) >> 28 & (CACHED_MOTIONS - 1)
+    return (words[0] * 0x9E3779B1 + words[1] * 0x85EBCA77 + words[2] * 0xC2B2AE3D) >> 28 & (
+        CACHED_MOTIONS - 1
+    )
 
 
 @unit
@@ -91,7 +93,10 @@ def try_inter(search: Search, block: Block) -> None:
     search.best_estimate = min(search.best_estimate, estimate)
     if estimate <= search.best_estimate * (1 + effort.shortlist_margin) / 2:
         trial.cost = _add_residuals(search, error, ONLY_DCT)
-        if trial.cost < search.best.cost * effort.transform_margin and trial.cost < bare * effort.transform_margin:
+        if (
+            trial.cost < search.best.cost * effort.transform_margin
+            and trial.cost < bare * effort.transform_margin
+        ):
             trial.cost = _add_residuals(search, error, ANY_TRANSFORM)
         if bare <= trial.cost:
             trial.block, trial.cost = block, bare

@@ -67,7 +67,11 @@ def _estimate(search: Search, survey: _Survey, direction: int, line: int) -> Non
     block, prediction = survey.block, search.trial.prediction
     survey.tried[direction], block.direction, block.line = 1, direction, line
     predict_luma(prediction, search.frame, block, survey.edges[line])
-    add_to_shortlist(survey.shortlist, block, satd_cost(search, block, 0, prediction) + _direction_bits(search, survey, block))
+    add_to_shortlist(
+        survey.shortlist,
+        block,
+        satd_cost(search, block, 0, prediction) + _direction_bits(search, survey, block),
+    )
 
 
 @inline
@@ -189,7 +193,9 @@ def _choose_chroma(search: Search) -> float:
             predict_chroma(trial.prediction, frame, block, edges, guide)
             cost = _chroma_mode_bits(search, block)
             for plane in range(1, 3):
-                cost += _plane_cost(search, trial, plane, ANY_TRANSFORM if final else ONLY_DCT, search.effort.transforms)
+                cost += _plane_cost(
+                    search, trial, plane, ANY_TRANSFORM if final else ONLY_DCT, search.effort.transforms
+                )
             if cost < best or final:
                 best, winner = cost, turn
     return best

@@ -24,7 +24,9 @@ SATD_SCALE = 0.7  # of an estimate's SATD, beside its bits
 
 @inline
 def memory_of(search: Search, node: Node) -> Memory:
-    memory = search.memories[log2(node.width) - 2][log2(node.height) - 2][4 * (node.y & 60) + (node.x >> 2 & 15)]
+    memory = search.memories[log2(node.width) - 2][log2(node.height) - 2][
+        4 * (node.y & 60) + (node.x >> 2 & 15)
+    ]
     if memory.stamp != search.stamp:
         memory.stamp, memory.unsplit_depth, memory.block.mode = search.stamp, 0, Mode.ABSENT
     return memory
@@ -33,7 +35,9 @@ def memory_of(search: Search, node: Node) -> Memory:
 @inline
 def _cell_weights(search: Search, plane: int, x: int, y: int) -> F32:
     frame = search.frame
-    return search.guidance.weights + ((plane * (frame.height >> 3) + (y >> 3)) * (frame.width >> 3) + (x >> 3))
+    return search.guidance.weights + (
+        (plane * (frame.height >> 3) + (y >> 3)) * (frame.width >> 3) + (x >> 3)
+    )
 
 
 @inline
@@ -57,7 +61,11 @@ def _distortion(search: Search, block: Block, shares: F64) -> float:
     across, down, whole = 4 * width // block.width, 4 * height // block.height, 0.0
     clear_items(shares, 16)
     for plane in range(first, end):
-        (source, stride), shift_x, shift_y = source_of(search, block, plane), frame.shift_x[plane], frame.shift_y[plane]
+        (source, stride), shift_x, shift_y = (
+            source_of(search, block, plane),
+            frame.shift_x[plane],
+            frame.shift_y[plane],
+        )
         coded = block_samples(frame.picture.planes, frame, block, plane)
         for y in range(0, block.height, height):
             for x in range(0, block.width, width):
@@ -83,7 +91,12 @@ def _choose(search: Search, blank: Block, known: Block) -> None:
     try_merges(search, blank, known)
     if is_skipped(search.best.block) and search.best.cost < search.effort.motion_bits:
         return
-    if known.mode == Mode.ABSENT or known.mode == Mode.VECTOR or known.mode == Mode.AFFINE or known.mode == Mode.OFFSET:
+    if (
+        known.mode == Mode.ABSENT
+        or known.mode == Mode.VECTOR
+        or known.mode == Mode.AFFINE
+        or known.mode == Mode.OFFSET
+    ):
         try_vectors(search, blank, known)
     if may_correct(search.frame, search.best.block):
         try_corrections(search)

@@ -62,7 +62,9 @@ def key_interval(video: VideoFormat, settings: EncoderSettings) -> int:
     return settings.keyint
 
 
-def _divide(sources: Iterable[Source], video: VideoFormat, settings: EncoderSettings) -> Iterator[list[Source] | None]:
+def _divide(
+    sources: Iterable[Source], video: VideoFormat, settings: EncoderSettings
+) -> Iterator[list[Source] | None]:
     """The frames of each group, and None before each chunk."""
     length, interval = group_length(video, settings.gop), key_interval(video, settings)
     group: list[Source] = []
@@ -90,7 +92,9 @@ def _runs(sources: Iterable[Source], video: VideoFormat, settings: EncoderSettin
             structure = Structure(settings.gop == "low-delay")
             continue
         origin = group[0].index - structure.length
-        known = {order: known[order] for order in structure.kept} | {each.index - origin: each for each in group}
+        known = {order: known[order] for order in structure.kept} | {
+            each.index - origin: each for each in group
+        }
         yield _Run(group, structure.next_group(len(group)), known)
 
 
@@ -134,7 +138,9 @@ class Lookahead:
         for slot in run.slots:
             source = run.known[slot.order]
             cuts = [each.index for each in around if each.is_cut]
-            scene = [each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)]
+            scene = [
+                each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)
+            ]
             source.target = filtered_picture(source, scene, min(slot.layer, 5), self.settings.qp, self.video)
 
     def _importance(self, window: list[_Run]) -> dict[int, np.ndarray]:
@@ -148,8 +154,12 @@ class Lookahead:
                 source, links = run.known[slot.order], Link(2)
                 for side, order in enumerate(_nearest(slot)):
                     other = run.known[order]
-                    links[side] = Link(plane=other.target.planes[0], field=source.motion(other), importance=importance[order])
-                propagate(source.target.planes[0], importance[slot.order], links, len(_nearest(slot)), settings)
+                    links[side] = Link(
+                        plane=other.target.planes[0], field=source.motion(other), importance=importance[order]
+                    )
+                propagate(
+                    source.target.planes[0], importance[slot.order], links, len(_nearest(slot)), settings
+                )
         return importance
 
     def _fixed_offset(self, slot: Slot) -> float:
@@ -165,6 +175,10 @@ class Lookahead:
             source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
             for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
                 vectors[side] = source.motion(run.known[orders[0]]).vectors
-            offsets = qp_offsets(importance[slot.order]) if importance else np.full(self.grid, self._fixed_offset(slot))
+            offsets = (
+                qp_offsets(importance[slot.order])
+                if importance
+                else np.full(self.grid, self._fixed_offset(slot))
+            )
             plans.append(FramePlan(source.index, source.target, self.leaf_qp + offsets, vectors))
         return plans

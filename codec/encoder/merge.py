@@ -52,14 +52,18 @@ def _list_subblocks(search: Search, shortlist: Shortlist, blank: Block) -> None:
         block.mode, block.candidate[0] = Mode.SUBBLOCK, index
         take_subblocks(block, search.warps)
         predict_inter(predicted, search.frame, block, 1)
-        add_to_shortlist(shortlist, block, satd_cost(search, block, 0, predicted) + prediction_bits(search, block))
+        add_to_shortlist(
+            shortlist, block, satd_cost(search, block, 0, predicted) + prediction_bits(search, block)
+        )
 
 
 @unit
 def try_merges(search: Search, blank: Block, known: Block) -> None:
     """`known` is the block's earlier choice, if it had one: then only its kind of merge is added."""
     frame, block, fresh = search.frame, local(Block), known.mode == Mode.ABSENT
-    shortlist = empty_shortlist(scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1)
+    shortlist = empty_shortlist(
+        scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1
+    )
     search.merge_count, search.warp_count = merge_candidates(search.merges, search.cursor, blank), 0
     costs = scratch(np.float64, 16)
     block[0] = blank
@@ -71,7 +75,9 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         for base in range(min(search.merge_count, 2)):
             if costs[base] < 1.25 * shortlist.costs[0]:
                 _list_offsets(search, shortlist, block, base, costs[base])
-    if may_use_subblocks(frame, blank) and (fresh or known.mode == Mode.SUBBLOCK or known.mode == Mode.AFFINE):
+    if may_use_subblocks(frame, blank) and (
+        fresh or known.mode == Mode.SUBBLOCK or known.mode == Mode.AFFINE
+    ):
         search.warp_count = subblock_candidates(search.warps, frame, blank)
         _list_subblocks(search, shortlist, blank)
     count = min(search.merge_count, WEDGE_CANDIDATES)

@@ -84,7 +84,12 @@ def _hand_back(link: Link, cell: int, amount: float) -> None:
 @unit
 def propagate(plane: Plane, importance: F32, links: Link, count: int, settings: Propagation) -> None:
     """Adds a frame's importance, as far as it is inherited, to that of its one or two references."""
-    tile, own, depth, grid = scratch(np.int16, TILE_AREA), scratch(np.int16, _SPECTRA), settings.depth, links.field
+    tile, own, depth, grid = (
+        scratch(np.int16, TILE_AREA),
+        scratch(np.int16, _SPECTRA),
+        settings.depth,
+        links.field,
+    )
     first = own + _SPECTRUM
     second = first + (count - 1) * _SPECTRUM
     scale = (1 << 2 * (coefficient_shift(CELL * CELL, depth) + 2)) / 16
@@ -94,15 +99,32 @@ def propagate(plane: Plane, importance: F32, links: Link, count: int, settings: 
         _spectrum(own, tile, depth)
         for side in range(count):
             vector = links[side].field.vectors + 2 * cell
-            displaced_tile(tile, links[side].plane, 32 * x + 2 * vector[0], 32 * y + 2 * vector[1], CELL, CELL, depth, False)
+            displaced_tile(
+                tile,
+                links[side].plane,
+                32 * x + 2 * vector[0],
+                32 * y + 2 * vector[1],
+                CELL,
+                CELL,
+                depth,
+                False,
+            )
             _spectrum(second if side else first, tile, depth)
         distortion = settings.distortion * scale / importance[cell]
         rates = (_rough_rate(own, first, first, distortion), _rough_rate(own, second, second, distortion))
         if count == 2 and _rough_rate(own, first, second, distortion) < min(rates[0], rates[1]) * 1.05:
-            amount = importance[cell] * settings.bi_share * _inherited_share(own, first, second, distortion, settings.finer)
+            amount = (
+                importance[cell]
+                * settings.bi_share
+                * _inherited_share(own, first, second, distortion, settings.finer)
+            )
             _hand_back(links[0], cell, amount)
             _hand_back(links[1], cell, amount)
         else:
             side = int(rates[1] < rates[0])
             only = second if side else first
-            _hand_back(links[side], cell, importance[cell] * _inherited_share(own, only, only, distortion, settings.finer))
+            _hand_back(
+                links[side],
+                cell,
+                importance[cell] * _inherited_share(own, only, only, distortion, settings.finer),
+            )

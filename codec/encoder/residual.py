@@ -85,7 +85,9 @@ def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int, tran
 
 
 @unit
-def primary_spectrum(scanned: I16, raster: I16, residual: I16, width: int, height: int, transform: int, depth: int) -> None:
+def primary_spectrum(
+    scanned: I16, raster: I16, residual: I16, width: int, height: int, transform: int, depth: int
+) -> None:
     """A residual's coefficients, both in rows and in scan order."""
     forward_transform(raster, residual, width, height, BASES[transform][0], BASES[transform][1], depth)
     groups = group_positions(width, height)
@@ -116,7 +118,15 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
     secondary = transforms >> Transform.SECONDARY & ((1 << SECONDARY_KERNELS) - 1)
     for transform in range(Transform.SKIP, -1, -1):  # ends with the DCT in `raster`
         if transforms >> transform & 1 or (secondary and transform == Transform.DCT):
-            primary_spectrum(spectra + transform * COEFFICIENT_AREA, raster, residual, width, height, transform, frame.depth)
+            primary_spectrum(
+                spectra + transform * COEFFICIENT_AREA,
+                raster,
+                residual,
+                width,
+                height,
+                transform,
+                frame.depth,
+            )
     if secondary:
         span, choice = secondary_span(width, height), secondary_set(frame, block, plane)
         lowest = scratch(np.int16, SECONDARY_SPAN)

@@ -27,7 +27,11 @@ def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
 
 
 def _submit(
-    frames: Iterable[Frame], video: VideoFormat, settings: EncoderSettings, on_frame: OnFrame | None, scheduler: Scheduler
+    frames: Iterable[Frame],
+    video: VideoFormat,
+    settings: EncoderSettings,
+    on_frame: OnFrame | None,
+    scheduler: Scheduler,
 ) -> Iterator[Batch[tuple[bool, list[int], dict[int, EncodedFrame]]]]:
     effort, (width, height) = Effort(**PRESET_EFFORTS[settings.preset]), coded_size(video)
     low_delay = settings.gop == "low-delay"
@@ -55,8 +59,12 @@ def encode_groups(
     frames: Iterable[Frame], video: VideoFormat, settings: EncoderSettings, on_frame: OnFrame | None = None
 ) -> Iterator[tuple[Group, list[Frame]]]:
     """Each group with its reconstruction in display order. Any thread may call `on_frame`."""
-    link_packages("segcodec.kernels", "segcodec.codec.syntax", "segcodec.codec.recon", "segcodec.codec.encoder")
+    link_packages(
+        "segcodec.kernels", "segcodec.codec.syntax", "segcodec.codec.recon", "segcodec.codec.encoder"
+    )
     with Scheduler(thread_count(settings.threads)) as scheduler:
-        for is_key, indices, encoded in scheduler.finished(_submit(frames, video, settings, on_frame, scheduler)):
+        for is_key, indices, encoded in scheduler.finished(
+            _submit(frames, video, settings, on_frame, scheduler)
+        ):
             group = Group(is_key, [encoded[index].payload for index in indices])
             yield group, [encoded.pop(index).reconstruction for index in sorted(indices)]

@@ -11,7 +11,9 @@ from segcodec.kernels.plane import extend_borders
 from segcodec.kernels.temporal import Blend, Neighbour, filter_temporally
 
 
-def filtered_picture(source: Source, around: Sequence[Source], layer: int, qp: int, video: VideoFormat) -> Picture:
+def filtered_picture(
+    source: Source, around: Sequence[Source], layer: int, qp: int, video: VideoFormat
+) -> Picture:
     """`around` are frames of the same scene. With none near enough, the result is the source's own picture."""
     others = [other for other in around if 0 < abs(other.index - source.index) <= TUNING.filter_radii[layer]]
     if not others:
@@ -25,7 +27,9 @@ def filtered_picture(source: Source, around: Sequence[Source], layer: int, qp: i
     for plane, (shift_x, shift_y) in enumerate(plane_shifts(video)):
         for number, other in enumerate(others):
             neighbours[number].plane = other.picture.planes[plane]
-        blend = Blend(shift_x=shift_x, shift_y=shift_y, depth=source.depth, block_share=TUNING.filter_block_share)
+        blend = Blend(
+            shift_x=shift_x, shift_y=shift_y, depth=source.depth, block_share=TUNING.filter_block_share
+        )
         blend.tolerance = tolerance / (TUNING.chroma_weight if plane else 1)
         filter_temporally(picture.planes[plane], source.picture.planes[plane], neighbours, len(others), blend)
         extend_borders(picture.planes[plane])

@@ -101,7 +101,9 @@ def _is_promising(search: Search, node: Node, progress: _Progress, split: int) -
     if progress.skipped and node.depth > effort.quiet_splits - (node.width * node.height < 1024):
         return False
     if split >= Split.TERNARY_HORIZONTAL:
-        return costs[split - 2] <= best * effort.ternary_margin or (progress.best == split - 2 and effort.ternary_margin >= 1)
+        return costs[split - 2] <= best * effort.ternary_margin or (
+            progress.best == split - 2 and effort.ternary_margin >= 1
+        )
     return True
 
 
@@ -116,7 +118,9 @@ def _share_of(progress: _Progress, node: Node, part: Node) -> float:
 
 
 @inline
-def _try_parts(search: Search, node: Node, progress: _Progress, split: int, cost: float, ceiling: float) -> float:
+def _try_parts(
+    search: Search, node: Node, progress: _Progress, split: int, cost: float, ceiling: float
+) -> float:
     """Codes a split's parts until they cannot come in under `ceiling`. Then returns a guess above it."""
     part, ahead = local(Node), 0.0
     scale = ceiling / progress.costs[Split.NONE]  # the other parts are expected to gain as the best split did

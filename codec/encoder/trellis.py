@@ -91,7 +91,11 @@ def group_costs(costs: F32, chroma: int) -> F32:
 def _level_costs(prices: F32, classes: Vector, odd_states: Vector, plain: int, odd: int) -> Vector:
     """The bits of level `plain` in the states of the even quantiser, and of `odd` in the others."""
     first = permute(load(prices + 8 * min(plain, PRICED_LEVELS - 1), 8), classes)
-    return select(odd_states, permute(load(prices + 8 * (PRICED_LEVELS + min(odd, PRICED_LEVELS - 1)), 8), classes), first)
+    return select(
+        odd_states,
+        permute(load(prices + 8 * (PRICED_LEVELS + min(odd, PRICED_LEVELS - 1)), 8), classes),
+        first,
+    )
 
 
 @inline
@@ -104,7 +108,12 @@ def _gain(level: int, odd_quantiser: int, size: float, weight: float) -> float:
 @inline
 def _advance(paths: _Paths, quantiser: Quantiser, scanned: I16, origin: int, top: int, outside: I16) -> None:
     """Extends the paths through one group, from index `top` down."""
-    rates, weight, odd_mask, chroma = quantiser.rates, quantiser.bits_per_error, quantiser.odd_mask, quantiser.chroma
+    rates, weight, odd_mask, chroma = (
+        quantiser.rates,
+        quantiser.bits_per_error,
+        quantiser.odd_mask,
+        quantiser.chroma,
+    )
     last_x = rates.last[chroma][0][log2(quantiser.width) - 2]
     last_y = rates.last[chroma][1][log2(quantiser.height) - 2]
     lane = lane_numbers(np.int32, 8)
@@ -123,7 +132,9 @@ def _advance(paths: _Paths, quantiser: Quantiser, scanned: I16, origin: int, top
         by_even = cost + _level_costs(prices, classes, odd_states, 0, 0)
         even_level = lane * 0
         if other_even:
-            gains = select(odd_states, _gain(other_even, odd_mask, size, weight), splat(np.float32, 8, even_gain))
+            gains = select(
+                odd_states, _gain(other_even, odd_mask, size, weight), splat(np.float32, 8, even_gain)
+            )
             by_larger = cost + gains + _level_costs(prices, classes, odd_states, even, other_even)
             even_level = select(by_larger < by_even, select(odd_states, other_even, even_level + even), 0)
             by_even = min(by_larger, by_even)
@@ -140,7 +151,9 @@ def _advance(paths: _Paths, quantiser: Quantiser, scanned: I16, origin: int, top
             start_odd = opening + odd_gain + prices[8 * min(odd, PRICED_LEVELS - 1)]
             start = select(lane == NEXT_STATE[0][1], start_odd, splat(np.float32, 8, NEVER))
             start = select(lane == NEXT_STATE[0][0], start_even, start)
-            level = select(start < cost, select(lane == NEXT_STATE[0][1], odd, lane * 0 + even) + STARTS, level)
+            level = select(
+                start < cost, select(lane == NEXT_STATE[0][1], odd, lane * 0 + even) + STARTS, level
+            )
             inside = select(start < cost, 0, inside)
             cost = min(start, cost)
         store(paths.levels[index], level)
@@ -193,7 +206,11 @@ def _exceeding(group: I16, threshold: float, quantiser: Quantiser) -> int:
 @unit
 def quantise(residual: Residual, scanned: I16, quantiser: Quantiser) -> float:
     """Chooses levels for coefficients in scan order. Returns their cost, or NEVER if there are none."""
-    groups, top_group, top = group_positions(quantiser.width, quantiser.height), quantiser.width * quantiser.height >> 4, 0
+    groups, top_group, top = (
+        group_positions(quantiser.width, quantiser.height),
+        quantiser.width * quantiser.height >> 4,
+        0,
+    )
     while top == 0 and top_group:
         top_group -= 1
         top = bit_length(_exceeding(scanned + 16 * top_group, LAST_THRESHOLD, quantiser))
@@ -215,9 +232,21 @@ def quantise(residual: Residual, scanned: I16, quantiser: Quantiser) -> float:
             continue
         store(paths.cost, load(paths.cost, 8) + (flag_costs[1] if flagged else 0.0))
         near = load_rows(corner + 1, MAP_STRIDE, 4, 4) + load_rows(corner + 2, MAP_STRIDE, 4, 4)
-        near += load_rows(corner + MAP_STRIDE, MAP_STRIDE, 4, 4) + load_rows(corner + MAP_STRIDE + 1, MAP_STRIDE, 4, 4)
-        store(outside, permute(near + load_rows(corner + 2 * MAP_STRIDE, MAP_STRIDE, 4, 4), load(_GROUP_RASTER, 16)))
-        _advance(paths, quantiser, scanned, groups[group], 16 * group + (top - 1 if group == top_group else 15), outside)
+        near += load_rows(corner + MAP_STRIDE, MAP_STRIDE, 4, 4) + load_rows(
+            corner + MAP_STRIDE + 1, MAP_STRIDE, 4, 4
+        )
+        store(
+            outside,
+            permute(near + load_rows(corner + 2 * MAP_STRIDE, MAP_STRIDE, 4, 4), load(_GROUP_RASTER, 16)),
+        )
+        _advance(
+            paths,
+            quantiser,
+            scanned,
+            groups[group],
+            16 * group + (top - 1 if group == top_group else 15),
+            outside,
+        )
         paths.emptied[group] = bitmask(if_empty < load(paths.cost, 8)) if flagged else 0
         if flagged:
             store(paths.cost, min(if_empty, load(paths.cost, 8)))

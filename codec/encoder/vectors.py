@@ -44,7 +44,10 @@ def vector_cost(search: Search, block: Block) -> float:
         reference, vector = block.motion.reference[side], block.motion.vector[side]
         if reference < 0:
             continue
-        x, y = round_shift(clip(vector[0], -_LIMIT, _LIMIT), shift), round_shift(clip(vector[1], -_LIMIT, _LIMIT), shift)
+        x, y = (
+            round_shift(clip(vector[0], -_LIMIT, _LIMIT), shift),
+            round_shift(clip(vector[1], -_LIMIT, _LIMIT), shift),
+        )
         vector[0], vector[1], fewest = x << shift, y << shift, NEVER
         for index in range(2):
             predictor = search.predictors[side][reference] + 2 * index
@@ -121,7 +124,11 @@ def _seed_of(search: Search, side: int, reference: int, x: int, y: int) -> I16:
 @unit
 def _hunt(search: Search, hunt: _Hunt, side: int, reference: int) -> None:
     frame, block, start = search.frame, hunt.block, scratch(np.int16, 2)
-    distances, centre_x, centre_y = frame.picture.distances, block.x + block.width // 2, block.y + block.height // 2
+    distances, centre_x, centre_y = (
+        frame.picture.distances,
+        block.x + block.width // 2,
+        block.y + block.height // 2,
+    )
     hunt.plane, hunt.predictor = frame.references[side][reference].planes, search.predictors[side][reference]
     hunt.cost = NEVER
     _probe(search, hunt, 0, 0)
@@ -135,14 +142,23 @@ def _hunt(search: Search, hunt: _Hunt, side: int, reference: int) -> None:
     for index in range(search.merge_count):
         motion = search.merges[index]
         if motion.reference[side] >= 0:
-            scale_vector(start, motion.vector[side], distances[side][reference], distances[side][motion.reference[side]])
+            scale_vector(
+                start,
+                motion.vector[side],
+                distances[side][reference],
+                distances[side][motion.reference[side]],
+            )
             _probe_vector(search, hunt, start)
     for _ in range(8):
         x, y, reach, misses = hunt.x, hunt.y, 1, 0
         while misses < 3 and reach <= 64:
             misses += 1
             for turn in range(8):
-                misses = 0 if _probe(search, hunt, x + reach * _RING[turn][0], y + reach * _RING[turn][1]) else misses
+                misses = (
+                    0
+                    if _probe(search, hunt, x + reach * _RING[turn][0], y + reach * _RING[turn][1])
+                    else misses
+                )
             reach *= 2
         if abs(hunt.x - x) + abs(hunt.y - y) <= 1:
             break
@@ -171,7 +187,11 @@ def _search_reference(search: Search, block: Block, side: int, reference: int, r
         cost = _descend(search, block, cost, side, 4, 2)
     for y in range(block.y, block.y + block.height, 8):
         for x in range(block.x, block.x + block.width, 8):
-            set_vector(_seed_of(search, side, reference, x, y), block.motion.vector[side][0], block.motion.vector[side][1])
+            set_vector(
+                _seed_of(search, side, reference, x, y),
+                block.motion.vector[side][0],
+                block.motion.vector[side][1],
+            )
     return cost
 
 
@@ -249,7 +269,11 @@ def _list_searched(search: Search, shortlist: Shortlist, block: Block) -> None:
             single, twin = singles[4 * side + reference], -1
             single[0] = block
             for earlier in range(side * frame.reference_count[0]):
-                twin = earlier if frame.picture.distances[0][earlier] == frame.picture.distances[1][reference] else twin
+                twin = (
+                    earlier
+                    if frame.picture.distances[0][earlier] == frame.picture.distances[1][reference]
+                    else twin
+                )
             if twin >= 0:
                 _copy_list(single.motion, 1, reference, singles[twin].motion.vector[0])
                 cost = vector_cost(search, single) + reference
@@ -283,7 +307,10 @@ def try_vectors(search: Search, blank: Block, known: Block) -> None:
         vector_cost(search, block)
         _list_precisions(search, shortlist, block)
     for place in range(shortlist.count):
-        if shortlist.costs[place] < min(search.best_estimate, shortlist.costs[0]) * search.effort.shortlist_margin + 2:
+        if (
+            shortlist.costs[place]
+            < min(search.best_estimate, shortlist.costs[0]) * search.effort.shortlist_margin + 2
+        ):
             try_inter(search, shortlist.blocks[place])
     if known.mode == Mode.ABSENT and may_warp(frame, blank):
         start = search.best.block if search.best.block.warped else shortlist.blocks[0]

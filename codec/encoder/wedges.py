@@ -36,7 +36,11 @@ from segcodec.kernels.vector import (
 
 _v, _u = (np.mgrid[:8, :8].reshape(2, 64, 1) - 3.5) / 4
 # By grid cell and wedge: the second motion's share, in quarters.
-_SHARES = table(paired(np.clip(np.round(2 + (WEDGE_LINES[:, 0] * _u + WEDGE_LINES[:, 1] * _v - WEDGE_LINES[:, 2]) / 6), 0, 4)))
+_SHARES = table(
+    paired(
+        np.clip(np.round(2 + (WEDGE_LINES[:, 0] * _u + WEDGE_LINES[:, 1] * _v - WEDGE_LINES[:, 2]) / 6), 0, 4)
+    )
+)
 
 
 @inline
@@ -99,7 +103,11 @@ def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions:
     blended = scratch(np.int16, BLOCK_AREA)
     for place in range(pairs.count):
         block[0] = pairs.blocks[place]
-        copy_block(blended, STRIDE, predictions + block.candidate[0] * BLOCK_AREA, STRIDE, block.width, block.height)
+        copy_block(
+            blended, STRIDE, predictions + block.candidate[0] * BLOCK_AREA, STRIDE, block.width, block.height
+        )
         blend_wedge(blended, predictions + block.candidate[1] * BLOCK_AREA, block, 0, 0)
         take_merged(search.frame, block, search.merges)
-        add_to_shortlist(shortlist, block, satd_cost(search, block, 0, blended) + prediction_bits(search, block))
+        add_to_shortlist(
+            shortlist, block, satd_cost(search, block, 0, blended) + prediction_bits(search, block)
+        )

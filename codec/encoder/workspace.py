@@ -160,7 +160,10 @@ def add_to_shortlist(shortlist: Shortlist, block: Block, cost: float) -> None:
     place = min(shortlist.count, shortlist.size - 1)
     shortlist.count = place + 1
     while place and shortlist.costs[place - 1] > cost:
-        shortlist.costs[place], shortlist.blocks[place] = shortlist.costs[place - 1], shortlist.blocks[place - 1]
+        shortlist.costs[place], shortlist.blocks[place] = (
+            shortlist.costs[place - 1],
+            shortlist.blocks[place - 1],
+        )
         place -= 1
     shortlist.costs[place], shortlist.blocks[place] = cost, block
 

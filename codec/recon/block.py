@@ -55,7 +55,9 @@ def place_plane(frame: FrameState, block: Block, plane: int, samples: I16) -> No
     """Copies a scratch block into the picture."""
     width, height = plane_size(frame, block, plane)
     planes = frame.picture.planes
-    copy_block(block_samples(planes, frame, block, plane), planes[plane].stride, samples, STRIDE, width, height)
+    copy_block(
+        block_samples(planes, frame, block, plane), planes[plane].stride, samples, STRIDE, width, height
+    )
 
 
 @unit

@@ -84,7 +84,9 @@ def temporal_vector(out: I16, frame: FrameState, x: int, y: int, side: int, refe
 @unit
 def temporal_motion(out: Motion, frame: FrameState, x: int, y: int) -> bool:
     clear_items(out, 1)
-    return temporal_vector(out.vector[0], frame, x, y, 0, 0) and temporal_vector(out.vector[1], frame, x, y, 1, 0)
+    return temporal_vector(out.vector[0], frame, x, y, 0, 0) and temporal_vector(
+        out.vector[1], frame, x, y, 1, 0
+    )
 
 
 @inline
@@ -122,7 +124,9 @@ def _template_cost(frame: FrameState, block: Block, motion: Motion) -> int:
             set_area(area, block.x, block.y - 2, block.width, 2)
         if area.x >= 0 and area.y >= 0:
             compensate(predicted, frame, motion, 0, area, True)
-            gap = sad(predicted, STRIDE, sample_at(luma, area.x, area.y), luma.stride, area.width, area.height)
+            gap = sad(
+                predicted, STRIDE, sample_at(luma, area.x, area.y), luma.stride, area.width, area.height
+            )
             cost += gap if side else 3 * gap
     return cost
 
@@ -176,13 +180,17 @@ def _offer_vector(predictors: I16, count: int, vector: I16) -> int:
 
 
 @unit
-def _offer_motion(predictors: I16, count: int, frame: FrameState, motion: Motion, side: int, wanted: int, scaled: bool) -> int:
+def _offer_motion(
+    predictors: I16, count: int, frame: FrameState, motion: Motion, side: int, wanted: int, scaled: bool
+) -> int:
     """Offers a motion's vector to the picture `wanted` frames back; if `scaled`, any that it has."""
     vector = scratch(np.int16, 2)
     for turn in range(2):
         reference = motion.reference[side ^ turn]
         if reference >= 0 and (scaled or frame.picture.distances[side ^ turn][reference] == wanted):
-            scale_vector(vector, motion.vector[side ^ turn], wanted, frame.picture.distances[side ^ turn][reference])
+            scale_vector(
+                vector, motion.vector[side ^ turn], wanted, frame.picture.distances[side ^ turn][reference]
+            )
             return _offer_vector(predictors, count, vector)
     return count
 

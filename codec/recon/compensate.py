@@ -37,7 +37,9 @@ def has_motion(motion: Motion) -> bool:
 
 
 @unit
-def fetch(out: I16, frame: FrameState, motion: Motion, side: int, plane: int, area: Area, rough: bool) -> None:
+def fetch(
+    out: I16, frame: FrameState, motion: Motion, side: int, plane: int, area: Area, rough: bool
+) -> None:
     """One list's interpolated block."""
     source = frame.references[side][motion.reference[side]].planes[plane]
     shift_x, shift_y = frame.shift_x[plane], frame.shift_y[plane]
@@ -51,7 +53,9 @@ def fetch(out: I16, frame: FrameState, motion: Motion, side: int, plane: int, ar
 
 
 @inline
-def combine(out: I16, frame: FrameState, motion: Motion, first: I16, second: I16, width: int, height: int) -> None:
+def combine(
+    out: I16, frame: FrameState, motion: Motion, first: I16, second: I16, width: int, height: int
+) -> None:
     """The prediction from the interpolated blocks of those lists that the motion uses."""
     if is_bi(motion):
         average_blocks(out, first, second, width, height, BI_WEIGHTS[motion.weight], frame.depth)
@@ -66,4 +70,12 @@ def compensate(out: I16, frame: FrameState, motion: Motion, plane: int, area: Ar
     for side in range(2):
         if motion.reference[side] >= 0:
             fetch(second if side else first, frame, motion, side, plane, area, rough)
-    combine(out, frame, motion, first, second, area.width >> frame.shift_x[plane], area.height >> frame.shift_y[plane])
+    combine(
+        out,
+        frame,
+        motion,
+        first,
+        second,
+        area.width >> frame.shift_x[plane],
+        area.height >> frame.shift_y[plane],
+    )

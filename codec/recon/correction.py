@@ -25,7 +25,11 @@ class Surround(Record):
 @inline
 def _predict_line(out: I16, frame: FrameState, block: Block, plane: int, left: bool) -> None:
     strip, area, motion = scratch(np.int16, BLOCK_AREA), local(Area), local(Motion)
-    shift_x, shift_y, length = frame.shift_x[plane], frame.shift_y[plane], block.height if left else block.width
+    shift_x, shift_y, length = (
+        frame.shift_x[plane],
+        frame.shift_y[plane],
+        block.height if left else block.width,
+    )
     step = 8 if varies_by_cell(block) else length
     for along in range(0, length, step):
         cell_motion(motion, frame, block, 0 if left else along, along if left else 0)

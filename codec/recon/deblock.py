@@ -39,7 +39,10 @@ def _motion_differs(frame: FrameState, a: Motion, b: Motion) -> bool:
         return True
     distances = frame.picture.distances
     for side in range(2):
-        one, other = side if a.reference[side] >= 0 else 1 - side, side if b.reference[side] >= 0 else 1 - side
+        one, other = (
+            side if a.reference[side] >= 0 else 1 - side,
+            side if b.reference[side] >= 0 else 1 - side,
+        )
         gap = max(abs(a.vector[one][0] - b.vector[other][0]), abs(a.vector[one][1] - b.vector[other][1]))
         if gap >= MOTION_GAP or distances[one][a.reference[one]] != distances[other][b.reference[other]]:
             return True
@@ -67,7 +70,9 @@ def _deblock_edge(frame: FrameState, block: Block, plane: int, vertical: int) ->
     step, along = (1, samples.stride) if vertical else (samples.stride, 1)
     reaches, scale = _REACH[plane > 0], frame.depth - 10
     own_reach = reaches[log2(plane_size(frame, block, plane)[1 - vertical])]
-    for offset in range(0, block.height if vertical else block.width, 4 << (shift_y if vertical else shift_x)):
+    for offset in range(
+        0, block.height if vertical else block.width, 4 << (shift_y if vertical else shift_x)
+    ):
         x, y = (block.x, block.y + offset) if vertical else (block.x + offset, block.y)
         other = block_covering(frame, block.tree, x - vertical, y - 1 + vertical)
         grade = _grade(frame, block, other, plane, x, y, vertical)

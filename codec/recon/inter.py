@@ -34,7 +34,9 @@ def is_mirrored(frame: FrameState, motion: Motion) -> bool:
 def _refine(refined: Motion, frame: FrameState, tile: Area, first: I16, second: I16) -> int:
     """Moves a tile's vectors, oppositely, to where their predictions agree. Returns the gap left."""
     margin, shift = BILATERAL_RANGE, scratch(np.int32, 2)
-    wider = set_area(local(Area), tile.x - margin, tile.y - margin, tile.width + 2 * margin, tile.height + 2 * margin)
+    wider = set_area(
+        local(Area), tile.x - margin, tile.y - margin, tile.width + 2 * margin, tile.height + 2 * margin
+    )
     fetch(first, frame, refined, 0, 0, wider, True)
     fetch(second, frame, refined, 1, 0, wider, True)
     gap = match_bilaterally(shift, first, second, tile.width, tile.height)
@@ -71,7 +73,15 @@ def fetch_warped(out: I16, frame: FrameState, block: Block, side: int) -> None:
     for y in range(0, block.height, 8):
         for x in range(0, block.width, 8):
             cell_motion(motion, frame, block, x, y)
-            fetch(out + y * STRIDE + x, frame, motion, side, 0, set_area(cell, block.x + x, block.y + y, 8, 8), False)
+            fetch(
+                out + y * STRIDE + x,
+                frame,
+                motion,
+                side,
+                0,
+                set_area(cell, block.x + x, block.y + y, 8, 8),
+                False,
+            )
             follow_offsets(out + y * STRIDE + x, offsets)
 
 
@@ -113,4 +123,6 @@ def predict_inter(out: I16, frame: FrameState, block: Block, planes: int) -> Non
             compensate(out + plane * BLOCK_AREA, frame, block.motion, plane, area, False)
             if block.mode == Mode.WEDGE:
                 compensate(second, frame, block.second, plane, area, False)
-                blend_wedge(out + plane * BLOCK_AREA, second, block, frame.shift_x[plane], frame.shift_y[plane])
+                blend_wedge(
+                    out + plane * BLOCK_AREA, second, block, frame.shift_x[plane], frame.shift_y[plane]
+                )

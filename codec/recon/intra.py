@@ -25,7 +25,9 @@ def plane_direction(frame: FrameState, block: Block, plane: int) -> int:
     if plane == 0 or (block.chroma_mode == ChromaMode.AS_LUMA and block.tree == Tree.JOINT):
         return block.direction
     if block.chroma_mode == ChromaMode.AS_LUMA:
-        return block_covering(frame, Tree.LUMA, block.x + block.width // 2, block.y + block.height // 2).direction
+        return block_covering(
+            frame, Tree.LUMA, block.x + block.width // 2, block.y + block.height // 2
+        ).direction
     return _CHROMA_DIRECTIONS[block.chroma_mode]
 
 
@@ -53,7 +55,10 @@ def _extend(edge: I16, filled: int, length: int) -> None:
 def gather_edges(edges: Edges, frame: FrameState, block: Block, plane: int, line: int) -> None:
     """Samples that are not coded yet repeat the nearest that is."""
     width, height = plane_size(frame, block, plane)
-    stride, origin = frame.picture.planes[plane].stride, block_samples(frame.picture.planes, frame, block, plane)
+    stride, origin = (
+        frame.picture.planes[plane].stride,
+        block_samples(frame.picture.planes, frame, block, plane),
+    )
     corner, lead = origin - (1 + line) * (stride + 1), 1 + line
     above = left = 0
     if block.y:
@@ -100,12 +105,16 @@ def predict_chroma(out: I16, frame: FrameState, block: Block, edges: Edges, guid
         top = block.y > 0 and (mode != ChromaMode.MODEL_LEFT or block.x == 0)
         u, v = block_samples(planes, frame, block, 1), block_samples(planes, frame, block, 2)
         features = 1 if mode == ChromaMode.LINEAR else FEATURES
-        predict_from_guide(out + BLOCK_AREA, out + 2 * BLOCK_AREA, guide, u, v, planes[1].stride, left, top, features)
+        predict_from_guide(
+            out + BLOCK_AREA, out + 2 * BLOCK_AREA, guide, u, v, planes[1].stride, left, top, features
+        )
         return
     width, height = plane_size(frame, block, 1)
     direction = plane_direction(frame, block, 1)
     for plane in range(1, 3):
-        predict_intra(out + plane * BLOCK_AREA, edges[plane - 1], width, height, direction, False, frame.depth)
+        predict_intra(
+            out + plane * BLOCK_AREA, edges[plane - 1], width, height, direction, False, frame.depth
+        )
 
 
 @unit

@@ -79,7 +79,9 @@ def add_differences(block: Block, side: int, predicted: I16) -> None:
         zoom, turn, stretch, shear = difference[2], difference[3], difference[4], difference[5]
         changes = (zoom + stretch, shear - turn, shear + turn, zoom - stretch)
         for term in range(4):
-            block.warp[side][term] = clip(predicted[2 + term] + changes[term] * warp_step(block), -MAX_WARP, MAX_WARP)
+            block.warp[side][term] = clip(
+                predicted[2 + term] + changes[term] * warp_step(block), -MAX_WARP, MAX_WARP
+            )
 
 
 @unit

@@ -61,7 +61,13 @@ def half_step(frame: FrameState, block: Block, plane: int, transform: int) -> tu
 @inline
 def transform_offset(transform: int, width: int, height: int) -> int:
     """Where a transform of this size starts in its scratch block."""
-    return width if transform == Transform.HALF + 1 else height * STRIDE if transform == Transform.HALF + 3 else 0
+    return (
+        width
+        if transform == Transform.HALF + 1
+        else height * STRIDE
+        if transform == Transform.HALF + 3
+        else 0
+    )
 
 
 @inline
@@ -130,4 +136,6 @@ def add_residual(samples: I16, frame: FrameState, block: Block, plane: int) -> N
         for index in range(span):
             coefficients[secondary_position(groups, index, choice & 1)] = mixed[index]
     across, down = BASES[transform][0], BASES[transform][1]
-    add_inverse_transform(samples, coefficients, width, height, used_width, used_height, across, down, frame.depth)
+    add_inverse_transform(
+        samples, coefficients, width, height, used_width, used_height, across, down, frame.depth
+    )

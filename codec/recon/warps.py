@@ -49,7 +49,9 @@ def warped_motion(out: Motion, block: Block, x: int, y: int) -> None:
     for side in range(2):
         warp, centre = block.warp[side], block.motion.vector[side]
         moved_x = symmetric_shift(warp[0] * x + warp[1] * y, 8)
-        set_vector(out.vector[side], centre[0] + moved_x, centre[1] + symmetric_shift(warp[2] * x + warp[3] * y, 8))
+        set_vector(
+            out.vector[side], centre[0] + moved_x, centre[1] + symmetric_shift(warp[2] * x + warp[3] * y, 8)
+        )
 
 
 @unit
@@ -57,7 +59,9 @@ def temporal_cell(out: Motion, frame: FrameState, block: Block, x: int, y: int) 
     """The collocated motion where the block's own leads from a position; failing that, its own."""
     side, lead = int(block.motion.reference[0] < 0), scratch(np.int16, 2)
     wanted = frame.picture.order - frame.collocated.order
-    scale_vector(lead, block.motion.vector[side], wanted, frame.picture.distances[side][block.motion.reference[side]])
+    scale_vector(
+        lead, block.motion.vector[side], wanted, frame.picture.distances[side][block.motion.reference[side]]
+    )
     if not temporal_motion(out, frame, x + ((lead[0] + 8) >> 4), y + ((lead[1] + 8) >> 4)):
         out[0] = block.motion
 
@@ -73,8 +77,14 @@ def _fit_side(fitted: Candidate, frame: FrameState, block: Block, base: Motion, 
             if not is_moving(frame, block.x + x, block.y + y):
                 continue
             cell = motion_cell(frame, frame.picture, block.x + x, block.y + y)
-            gap_x, gap_y = cell.vector[side][0] - base.vector[side][0], cell.vector[side][1] - base.vector[side][1]
-            if cell.reference[side] != base.reference[side] or abs(gap_x) + abs(gap_y) > OUTLIER + block.width + block.height:
+            gap_x, gap_y = (
+                cell.vector[side][0] - base.vector[side][0],
+                cell.vector[side][1] - base.vector[side][1],
+            )
+            if (
+                cell.reference[side] != base.reference[side]
+                or abs(gap_x) + abs(gap_y) > OUTLIER + block.width + block.height
+            ):
                 continue
             dx, dy = (x - block.width // 2) >> 2, (y - block.height // 2) >> 2
             count, sum_x, sum_y = count + 1, sum_x + dx, sum_y + dy
@@ -109,7 +119,9 @@ def _offer(candidates: Candidate, count: int, made: Candidate) -> int:
 
 
 @inline
-def _offer_inherited(candidates: Candidate, count: int, frame: FrameState, block: Block, first: int, end: int) -> int:
+def _offer_inherited(
+    candidates: Candidate, count: int, frame: FrameState, block: Block, first: int, end: int
+) -> int:
     made = local(Candidate)
     made.warped = True
     for number in range(first, end):

@@ -16,7 +16,9 @@ _angles = np.arange(WEDGES) % WEDGE_ANGLES * np.pi / WEDGE_ANGLES
 _shifts = np.array([0, 1, -1, 2, -2])[np.arange(WEDGES) // WEDGE_ANGLES] / 3
 _reach = np.abs(np.cos(_angles)) + np.abs(np.sin(_angles))
 # With u and v from -1 to 1 across the block, the second motion holds where a * u + b * v > c.
-WEDGE_LINES = table(np.round(64 * np.stack([np.cos(_angles), np.sin(_angles), _shifts * _reach**0.5], axis=1)))
+WEDGE_LINES = table(
+    np.round(64 * np.stack([np.cos(_angles), np.sin(_angles), _shifts * _reach**0.5], axis=1))
+)
 # By log2 of the shorter side: the width of the blend, in samples.
 _SOFTNESS = table([0, 0, 0, 4, 6, 9, 14])
 
@@ -34,7 +36,9 @@ def blend_wedge(first: I16, second: I16, block: Block, shift_x: int, shift_y: in
     """Blends one plane of the second motion's prediction into the first's."""
     line = WEDGE_LINES[block.variant]
     step_x, step_y = 2 * line[0] * block.height, 2 * line[1] * block.width
-    steepness = max(abs(step_x), abs(step_y)) + 3 * min(abs(step_x), abs(step_y)) // 8  # near enough their norm
+    steepness = (
+        max(abs(step_x), abs(step_y)) + 3 * min(abs(step_x), abs(step_y)) // 8
+    )  # near enough their norm
     scale = steepness * _SOFTNESS[log2(min(block.width, block.height))]
     start = 8192 + (wedge_side(block, 1 << shift_x, 1 << shift_y) << 14) // scale
     step_x, step_y = (step_x << (14 + shift_x)) // scale, (step_y << (14 + shift_y)) // scale

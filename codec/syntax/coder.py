@@ -62,7 +62,9 @@ def finish_writing(coder: Coder) -> bytes:
 def new_reader(payload: bytes) -> Coder:
     low = int.from_bytes(payload[:4].ljust(4, b"\0"))
     data = np.frombuffer(payload, np.uint8)
-    return Coder(role=Role.READ, data=data, size=len(payload), position=4, low=min(low, TOP - 2), span=TOP - 1)
+    return Coder(
+        role=Role.READ, data=data, size=len(payload), position=4, low=min(low, TOP - 2), span=TOP - 1
+    )
 
 
 @inline

@@ -144,4 +144,8 @@ def hint_area(coder: Coder, frame: FrameState, tree: int, x: int, y: int, width:
         hint(coder, Hint.SIDE_MOTION, _motion_gap(frame, False, x - 1, y, x - 1, bottom))
     if y:
         hint(coder, Hint.SIDE_MOTION + 8, _motion_gap(frame, False, x, y - 1, right, y - 1))
-    hint(coder, Hint.COLLOCATED, max(_motion_gap(frame, True, x, y, right, bottom), _motion_gap(frame, True, right, y, x, bottom)))
+    hint(
+        coder,
+        Hint.COLLOCATED,
+        max(_motion_gap(frame, True, x, y, right, bottom), _motion_gap(frame, True, right, y, x, bottom)),
+    )

@@ -74,7 +74,9 @@ def code_merge(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> 
         block.variant = 4 * distance + code_tree(coder, Context.OFFSET_DIRECTION, 2, block.variant & 3)
     else:
         block.mode = Mode.MERGE
-        block.candidate[0] = code_unary(coder, Context.MERGE_INDEX + 9 * skipped, 9, MERGE_CANDIDATES - 1, index)
+        block.candidate[0] = code_unary(
+            coder, Context.MERGE_INDEX + 9 * skipped, 9, MERGE_CANDIDATES - 1, index
+        )
         hint(coder, Hint.CANDIDATE, block.candidate[0])
 
 
@@ -123,13 +125,17 @@ def _code_references(coder: Coder, frame: FrameState, block: Block) -> None:
 @unit
 def code_vectors(coder: Coder, frame: FrameState, block: Block) -> None:
     warped = left_of(frame, block).warped + above_of(frame, block).warped
-    affine = may_warp(frame, block) and code_bin(coder, Context.AFFINE + warped, block.mode == Mode.AFFINE) != 0
+    affine = (
+        may_warp(frame, block) and code_bin(coder, Context.AFFINE + warped, block.mode == Mode.AFFINE) != 0
+    )
     block.mode = Mode.AFFINE if affine else Mode.VECTOR
     if affine:
         block.variant = code_bin(coder, Context.SHEAR, block.variant)
     _code_references(coder, frame, block)
     if uses(frame, Tool.AMVR):
-        block.precision = code_unary(coder, Context.PRECISION + 3 * affine, 3, PRECISIONS - 1, block.precision)
+        block.precision = code_unary(
+            coder, Context.PRECISION + 3 * affine, 3, PRECISIONS - 1, block.precision
+        )
         hint(coder, Hint.PRECISION, block.precision)
     for side in range(2):
         if block.motion.reference[side] >= 0:

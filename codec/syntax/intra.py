@@ -15,7 +15,9 @@ from segcodec.kernels.vector import clear_items, scratch
 PROBABLE = 6  # planar, and five from the neighbours
 NEARBY = 16
 LINES = table([0, 1, 3])
-_DEFAULTS = table([DC, VERTICAL, HORIZONTAL, 46, 54, 14, 22, 42, 58, 10, 26, 38, 62, 6, 30, 34, 66, 2, 48, 52, 16])
+_DEFAULTS = table(
+    [DC, VERTICAL, HORIZONTAL, 46, 54, 14, 22, 42, 58, 10, 26, 38, 62, 6, 30, 34, 66, 2, 48, 52, 16]
+)
 
 
 class ChromaMode(enum.IntEnum):
@@ -103,7 +105,9 @@ def code_direction(coder: Coder, frame: FrameState, block: Block, ranking: Ranki
     elif code_bin(coder, Context.NEARBY, rank < PROBABLE + NEARBY):
         rank = PROBABLE + code_tree(coder, Context.NEARBY_INDEX, 4, rank - PROBABLE)
     else:
-        rank = PROBABLE + NEARBY + code_uniform(coder, DIRECTIONS - PROBABLE - NEARBY, rank - PROBABLE - NEARBY)
+        rank = (
+            PROBABLE + NEARBY + code_uniform(coder, DIRECTIONS - PROBABLE - NEARBY, rank - PROBABLE - NEARBY)
+        )
     block.direction = ranking.directions[rank]
     hint(coder, Hint.DIRECTION, _direction_class(block.direction))
 
@@ -121,7 +125,9 @@ def is_modelled(mode: int) -> bool:
 @unit
 def code_chroma_mode(coder: Coder, frame: FrameState, block: Block) -> None:
     mode, context = block.chroma_mode, Context.CHROMA_MODE
-    modelled = is_modelled(left_of(frame, block).chroma_mode) + is_modelled(above_of(frame, block).chroma_mode)
+    modelled = is_modelled(left_of(frame, block).chroma_mode) + is_modelled(
+        above_of(frame, block).chroma_mode
+    )
     if may_model_chroma(frame, block) and code_bin(coder, context + min(modelled, 1), is_modelled(mode)):
         mode = ChromaMode.MODEL + code_tree(coder, context + 2, 2, mode - ChromaMode.MODEL)
     elif code_bin(coder, context + 5, mode != ChromaMode.AS_LUMA):

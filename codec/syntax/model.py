@@ -67,7 +67,10 @@ TRACE_COLUMNS = 4 + MAX_HINTS  # context, value, both counters' logits, and hint
 def add_hint(model: Model, embedding: int) -> None:
     count = model.hint_count
     model.hints[count] = embedding
-    store(model.sums[count + 1], load(model.sums[count], HIDDEN) + load(model.mixer.embeddings[embedding], HIDDEN))
+    store(
+        model.sums[count + 1],
+        load(model.sums[count], HIDDEN) + load(model.mixer.embeddings[embedding], HIDDEN),
+    )
     model.hint_count = count + 1
 
 
@@ -122,7 +125,9 @@ def learn(model: Model, context: int, chance: int, value: int) -> None:
         _record(model, context, value)
     error = value * ONE - chance
     hidden = convert(clip(load(model.sums[model.hint_count], HIDDEN), 0, HIDDEN_LIMIT), np.int32)
-    step = convert(round_shift(hidden * error, PRECISION + HIDDEN_BITS - WEIGHT_BITS + LEARNING_SHIFT), np.int16)
+    step = convert(
+        round_shift(hidden * error, PRECISION + HIDDEN_BITS - WEIGHT_BITS + LEARNING_SHIFT), np.int16
+    )
     weights = model.state.weights[context]
     store(weights, clip(load(weights, HIDDEN) + step, -30000, 30000))
     model.state.bias[context] = clip(model.state.bias[context] + (error >> BIAS_SHIFT), -(1 << 24), 1 << 24)

@@ -101,10 +101,16 @@ def allowed_splits(frame: FrameState, node: Node) -> int:
     quad = (node.parent_split == Split.QUAD and node.width > smallest) << Split.QUAD
     right, bottom = _overhangs(frame, node)
     if right or bottom:
-        return quad if right and bottom else quad | 1 << (Split.BINARY_VERTICAL if right else Split.BINARY_HORIZONTAL)
+        return (
+            quad
+            if right and bottom
+            else quad | 1 << (Split.BINARY_VERTICAL if right else Split.BINARY_HORIZONTAL)
+        )
     splits = 1 << Split.NONE | quad
     if node.depth < frame.split_depth:
-        splits |= (node.height > smallest) << Split.BINARY_HORIZONTAL | (node.width > smallest) << Split.BINARY_VERTICAL
+        splits |= (node.height > smallest) << Split.BINARY_HORIZONTAL | (
+            node.width > smallest
+        ) << Split.BINARY_VERTICAL
         splits |= (node.height > 2 * smallest) << Split.TERNARY_HORIZONTAL
         splits |= (node.width > 2 * smallest) << Split.TERNARY_VERTICAL
     if node.parent_split >= Split.TERNARY_HORIZONTAL and node.part == 1:
@@ -133,8 +139,14 @@ def code_split(coder: Coder, frame: FrameState, node: Node, split: int) -> int:
     finer, area_bits = int(finer_left) + int(finer_above), log2(node.width * node.height)
     size = clip((area_bits - 6) // 2, 0, 2)
     splits = _choose(coder, Context.SPLIT + 9 * node.tree + 3 * size + finer, splits, ~1, split)
-    splits = _choose(coder, Context.QUAD + 6 * node.tree + 3 * (area_bits > 8) + finer, splits, 1 << Split.QUAD, split)
-    lean = 1 + int(finer_above) - int(finer_left) if node.width == node.height else 3 + (node.width > node.height)
+    splits = _choose(
+        coder, Context.QUAD + 6 * node.tree + 3 * (area_bits > 8) + finer, splits, 1 << Split.QUAD, split
+    )
+    lean = (
+        1 + int(finer_above) - int(finer_left)
+        if node.width == node.height
+        else 3 + (node.width > node.height)
+    )
     splits = _choose(coder, Context.VERTICAL + 5 * node.tree + lean, splits, VERTICAL_SPLITS, split)
     context = Context.BINARY + 4 * node.tree + 2 * (splits & VERTICAL_SPLITS != 0) + (node.depth > 0)
     binary = 1 << Split.BINARY_HORIZONTAL | 1 << Split.BINARY_VERTICAL

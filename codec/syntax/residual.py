@@ -70,9 +70,15 @@ def allowed_transforms(frame: FrameState, block: Block, plane: int) -> int:
 
 @unit
 def code_transform(coder: Coder, frame: FrameState, block: Block, plane: int, transform: int) -> int:
-    allowed, chroma, inter = allowed_transforms(frame, block, plane), int(plane > 0), int(block.mode != Mode.INTRA)
+    allowed, chroma, inter = (
+        allowed_transforms(frame, block, plane),
+        int(plane > 0),
+        int(block.mode != Mode.INTRA),
+    )
     size = min((log2(block.width * block.height) - 4) // 2, 2)
-    if allowed >> Transform.SKIP & 1 and code_bin(coder, Context.TRANSFORM_SKIP + chroma, transform == Transform.SKIP):
+    if allowed >> Transform.SKIP & 1 and code_bin(
+        coder, Context.TRANSFORM_SKIP + chroma, transform == Transform.SKIP
+    ):
         return Transform.SKIP
     if allowed >> Transform.HALF & 1 and code_bin(coder, Context.HALF + size, transform >= Transform.HALF):
         context = Context.HALF_INDEX + 3 * (1 + (block.width > block.height) - (block.width < block.height))
@@ -81,8 +87,12 @@ def code_transform(coder: Coder, frame: FrameState, block: Block, plane: int, tr
     if allowed >> Transform.SECONDARY & 1 and code_bin(coder, context, transform >= Transform.SECONDARY):
         context, kernel = Context.SECONDARY_INDEX + 2 * inter, transform - Transform.SECONDARY
         return Transform.SECONDARY + code_unary(coder, context, 2, SECONDARY_KERNELS - 1, kernel)
-    if allowed >> Transform.SINE & 1 and code_bin(coder, Context.SINE + 3 * inter + size, transform != Transform.DCT):
-        return Transform.SINE + code_tree(coder, Context.SINE_INDEX + 3 * inter, 2, transform - Transform.SINE)
+    if allowed >> Transform.SINE & 1 and code_bin(
+        coder, Context.SINE + 3 * inter + size, transform != Transform.DCT
+    ):
+        return Transform.SINE + code_tree(
+            coder, Context.SINE_INDEX + 3 * inter, 2, transform - Transform.SINE
+        )
     return Transform.DCT
 
 
@@ -135,7 +145,9 @@ def _size_class(level: int) -> int:
 
 
 @inline
-def _code_magnitude(coder: Coder, near: I16, region: int, odd_quantiser: int, least: int, magnitude: int) -> int:
+def _code_magnitude(
+    coder: Coder, near: I16, region: int, odd_quantiser: int, least: int, magnitude: int
+) -> int:
     right, below, diagonal = near[1], near[MAP_STRIDE], near[MAP_STRIDE + 1]
     far_right, far_below = near[2], near[2 * MAP_STRIDE]
     capped = min(right, 3) + min(below, 3) + min(diagonal, 3) + min(far_right, 3) + min(far_below, 3)
@@ -178,13 +190,18 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
     state = coded = nonzero = 0
     for group in range(last >> 4, -1, -1):
         coder.model.hint_count = hints
-        if 0 < group < last >> 4 and not _code_group_flag(coder, chroma, coded, groups[group], levels + 16 * group):
+        if 0 < group < last >> 4 and not _code_group_flag(
+            coder, chroma, coded, groups[group], levels + 16 * group
+        ):
             state = AFTER_EMPTY_GROUP[state]
             continue
         before_group = nonzero
         for index in range(min(16 * group + 15, last), 16 * group - 1, -1):
             x, y = position_xy(groups[group] + IN_GROUP[index & 15])
-            near, other = magnitudes + y * MAP_STRIDE + x, earlier.levels[index] if index < earlier_count else 0
+            near, other = (
+                magnitudes + y * MAP_STRIDE + x,
+                earlier.levels[index] if index < earlier_count else 0,
+            )
             if hinting(coder):
                 coder.model.hint_count = hints
                 _hint_level(coder, near, x, y)
@@ -198,7 +215,9 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
             magnitude = _code_magnitude(coder, near, region, state >> 1 & odd_mask, index == last, abs(level))
             if magnitude:
                 skipped = residual.transform == Transform.SKIP and other == 0 and index < last
-                negative = _code_sign(coder, Context.SIGN + skipped, levels[index + 1] if skipped else other, level)
+                negative = _code_sign(
+                    coder, Context.SIGN + skipped, levels[index + 1] if skipped else other, level
+                )
                 levels[index], near[0] = -magnitude if negative else magnitude, magnitude
                 coded |= 1 << (2 * (y & ~3) + (x >> 2))
                 nonzero += 1
@@ -209,7 +228,9 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
 def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> None:
     """A residual that is known to have levels. Room for them, in whole groups, is already assigned."""
     residual, chroma, hints = block.residual[plane], int(plane > 0), coder.model.hint_count
-    others = (block.residual[0].count > 0) + 2 * (block.residual[1].count > 0) + 4 * (block.residual[2].count > 0)
+    others = (
+        (block.residual[0].count > 0) + 2 * (block.residual[1].count > 0) + 4 * (block.residual[2].count > 0)
+    )
     hint(coder, Hint.PLANE, 8 * plane + others)
     for before in range(plane):
         hint(coder, Hint.EARLIER_LEVELS + 12 * before, magnitude_class(block.residual[before].count, 12))

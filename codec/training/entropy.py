@@ -42,7 +42,9 @@ def _trace(excerpt: Excerpt, gop: str, traces: Traces, random: np.random.Generat
     for (which, _), bins in zip(coders, frames, strict=True):
         bins = bins[random.random(len(bins)) < kept]
         traces.bins.append(bins)
-        traces.tallies[which] += np.bincount(2 * bins[:, 0] + bins[:, 1], minlength=2 * CONTEXTS).reshape(-1, 2)
+        traces.tallies[which] += np.bincount(2 * bins[:, 0] + bins[:, 1], minlength=2 * CONTEXTS).reshape(
+            -1, 2
+        )
 
 
 def collect_traces(corpus: Corpus) -> Traces:

@@ -53,7 +53,11 @@ def _learn_bin(twin: Twin, gradient: Twin, row: I16) -> float:
     while count < MAX_HINTS and hints[count]:
         sums += load(twin.embeddings[hints[count]], HIDDEN)
         count += 1
-    hidden, weights, direct = min(max(sums, 0), _CEILING), load(twin.weights[context], HIDDEN), twin.direct[context]
+    hidden, weights, direct = (
+        min(max(sums, 0), _CEILING),
+        load(twin.weights[context], HIDDEN),
+        twin.direct[context],
+    )
     logit = total(hidden * weights) + direct[0] + fast * (0.5 + direct[1]) + slow * (0.5 + direct[2])
     index = clip(int(logit * (1 << LOGIT_BITS)), -LOGIT_LIMIT, LOGIT_LIMIT)
     error = SQUASH[LOGIT_LIMIT + index] / ONE - value
@@ -87,7 +91,9 @@ def _learn_batch(twins: Twin, bins: I16, order: I64, count: int, rate: float) ->
 
 
 def _whole(values: object, bits: int, limit: int) -> np.ndarray:
-    return np.clip(np.round(np.asarray(values) * (1 << bits)), -limit, limit).astype(np.min_scalar_type(-max(limit, 255)))
+    return np.clip(np.round(np.asarray(values) * (1 << bits)), -limit, limit).astype(
+        np.min_scalar_type(-max(limit, 255))
+    )
 
 
 def fit_mixer(bins: np.ndarray) -> dict[str, np.ndarray]:
@@ -103,7 +109,12 @@ def fit_mixer(bins: np.ndarray) -> dict[str, np.ndarray]:
             bits += _learn_batch(twins, bins, order[start:], min(BATCH, trained - start), rate)
         copies = Twin(4, embeddings=twins.embeddings, weights=twins.weights, direct=twins.direct)
         held = _learn_batch(copies, bins, np.arange(trained, len(bins)), len(bins) - trained, 0.0)
-        _log.info("epoch %d: %.4f bits a bin, %.4f held out", epoch + 1, bits / trained, held / (len(bins) - trained))
+        _log.info(
+            "epoch %d: %.4f bits a bin, %.4f held out",
+            epoch + 1,
+            bits / trained,
+            held / (len(bins) - trained),
+        )
     direct = np.asarray(twins.direct)
     return {
         "embeddings": _whole(twins.embeddings, HIDDEN_BITS, 1023),

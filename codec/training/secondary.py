@@ -86,7 +86,9 @@ def _rough_costs(coefficients: np.ndarray) -> np.ndarray:
 def _fit_kernels(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
     """Alternates between giving each sample to its best kernel, or the DCT, and refitting the kernels."""
     size, knees = values.shape[1], KNEES[: values.shape[1]] / BITS_PER_ERROR
-    values = np.concatenate([values, np.diag(np.linspace(6, 3, size, dtype=np.float32))])  # for sets with few samples
+    values = np.concatenate(
+        [values, np.diag(np.linspace(6, 3, size, dtype=np.float32))]
+    )  # for sets with few samples
     shapes = values / np.sqrt((values**2).sum(axis=1, keepdims=True) + 1)
     owners, plain = random.integers(SECONDARY_KERNELS, size=len(values)), _rough_costs(values)
     kernels = [np.eye(size, dtype=np.float32)] * SECONDARY_KERNELS

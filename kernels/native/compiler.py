@@ -156,7 +156,9 @@ def _call_rule(compiled: Compiled, *given: types.Type) -> tuple[types.Type, Emit
         assert isinstance(compiled, Unit)
         prototype = _c_prototype(compiled)
         callee = cgutils.get_or_insert_function(builder.module, prototype, compiled.name)
-        value = builder.call(callee, [_resize(builder, *each) for each in zip(args, prototype.args, strict=True)])
+        value = builder.call(
+            callee, [_resize(builder, *each) for each in zip(args, prototype.args, strict=True)]
+        )
         return _resize(builder, value, ir.IntType(1)) if compiled.result is bool else value
 
     return result, emit
@@ -202,7 +204,9 @@ def _entry_point(unit: Unit, lowered: _Lowered) -> binding.ModuleRef:
     function.attributes.add("nounwind")
     builder = ir.IRBuilder(function.append_basic_block())
     wanted = map(CONTEXT.get_value_type, lowered.signature.args)
-    value = lowered.call(builder, [_resize(builder, *each) for each in zip(function.args, wanted, strict=True)])
+    value = lowered.call(
+        builder, [_resize(builder, *each) for each in zip(function.args, wanted, strict=True)]
+    )
     if unit.result is None:
         builder.ret_void()
     else:

@@ -134,7 +134,9 @@ def _template(key: Any, rule: Rule, parameters: Any = None) -> type:
         found = rule(*args)
         return found and signature(found[0], *args).replace(pysig=parameters)
 
-    return type("Rule", (AbstractTemplate,), {"key": staticmethod(key), "generic": generic, "prefer_literal": True})
+    return type(
+        "Rule", (AbstractTemplate,), {"key": staticmethod(key), "generic": generic, "prefer_literal": True}
+    )
 
 
 def _lowering(rule: Rule) -> Callable[..., Any]:

@@ -258,7 +258,9 @@ def reinterpret(value: Any, item: Any) -> Emitted:
 @rule
 def select(_: VectorType, first: Any, second: Any) -> Emitted:
     common = _common(first, second)
-    return common, lambda b, m, x, y: b.select(m, _broadcast(b, x, first, common), _broadcast(b, y, second, common))
+    return common, lambda b, m, x, y: b.select(
+        m, _broadcast(b, x, first, common), _broadcast(b, y, second, common)
+    )
 
 
 @rule
@@ -285,16 +287,24 @@ def _has(feature: str) -> bool:
 
 def _x86_madd(lanes: int) -> tuple[str, int] | None:
     """The widest instruction that this CPU has for `madd`, and its lanes."""
-    choices = (("avx512bw", "avx512.pmaddw.d.512", 32), ("avx2", "avx2.pmadd.wd", 16), ("sse2", "sse2.pmadd.wd", 8))
+    choices = (
+        ("avx512bw", "avx512.pmaddw.d.512", 32),
+        ("avx2", "avx2.pmadd.wd", 16),
+        ("sse2", "sse2.pmadd.wd", 8),
+    )
     usable = [(name, width) for feature, name, width in choices if _has(feature) and lanes % width == 0]
     return usable[0] if usable else None
 
 
 def _in_pieces(b: Builder, name: str, width: int, x: ir.Value, y: ir.Value) -> ir.Value:
     piece, half = ir.VectorType(x.type.element, width), ir.VectorType(LANE, width // 2)
-    function = cgutils.get_or_insert_function(b.module, ir.FunctionType(half, [piece, piece]), f"llvm.x86.{name}")
+    function = cgutils.get_or_insert_function(
+        b.module, ir.FunctionType(half, [piece, piece]), f"llvm.x86.{name}"
+    )
     starts = range(0, x.type.count, width)
-    return _join(b, [b.call(function, [_shuffle(b, v, v, range(s, s + width)) for v in (x, y)]) for s in starts])
+    return _join(
+        b, [b.call(function, [_shuffle(b, v, v, range(s, s + width)) for v in (x, y)]) for s in starts]
+    )
 
 
 def _join(b: Builder, parts: list[ir.Value]) -> ir.Value:
@@ -378,7 +388,12 @@ def permute(vector: VectorType, indices: VectorType) -> Emitted:
     result = VectorType(vector.item, indices.lanes)
 
     def emit(b: Builder, v: ir.Value, order: ir.Value) -> ir.Value:
-        if _has("avx2") and vector == result and order.type == ir.VectorType(LANE, 8) and vector.item.itemsize == 4:
+        if (
+            _has("avx2")
+            and vector == result
+            and order.type == ir.VectorType(LANE, 8)
+            and vector.item.itemsize == 4
+        ):
             prototype = ir.FunctionType(order.type, [order.type] * 2)
             instruction = cgutils.get_or_insert_function(b.module, prototype, "llvm.x86.avx2.permd")
             return b.bitcast(b.call(instruction, [b.bitcast(v, order.type), order]), v.type)
@@ -430,7 +445,9 @@ def clear_items(target: PointerType, _: Any) -> Emitted:
 @rule
 def same(record: PointerType, _: PointerType) -> Emitted:
     bits = ir.IntType(8 * record.step)
-    return types.boolean, lambda b, *ps: b.icmp_unsigned("==", *[b.load(typed(b, p, bits), align=1) for p in ps])
+    return types.boolean, lambda b, *ps: b.icmp_unsigned(
+        "==", *[b.load(typed(b, p, bits), align=1) for p in ps]
+    )
 
 
 @rule
