@@ -4,7 +4,7 @@ import enum
 
 from segcodec.kernels.chroma_model import FEATURES, TEMPLATE, Guide, build_guide, predict_from_guide
 from segcodec.kernels.deblock import MAX_REACH, deblock_segment
-from segcodec.kernels.distortion import sad, satd, sse
+from segcodec.kernels.distortion import hadamard_error, sad, sse
 from segcodec.kernels.flow import average_along_flow, follow_offsets
 from segcodec.kernels.interpolate import average_blocks, interpolate, interpolate_roughly
 from segcodec.kernels.intra import HORIZONTAL, PLANAR, VERTICAL, Edges, predict_intra
@@ -22,7 +22,7 @@ class Kernel(enum.IntEnum):
     COPY = enum.auto()
     SAD = enum.auto()
     SSE = enum.auto()
-    SATD = enum.auto()
+    HADAMARD = enum.auto()
     INTERPOLATE_8_TAPS = enum.auto()
     INTERPOLATE_4_TAPS = enum.auto()
     AVERAGE = enum.auto()
@@ -61,8 +61,8 @@ def repeat_kernel(kernel: int, operands: Operands, side: int, calls: int) -> Non
             sad(samples, stride, first, STRIDE, side, side)
         elif kernel == Kernel.SSE:
             sse(samples, stride, first, STRIDE, side, side)
-        elif kernel == Kernel.SATD:
-            satd(samples, stride, first, STRIDE, side, side, DEPTH)
+        elif kernel == Kernel.HADAMARD:
+            hadamard_error(samples, stride, first, STRIDE, side, side, DEPTH, 100)
         elif kernel == Kernel.INTERPOLATE_8_TAPS:
             interpolate(out, samples, stride, side, side, 5, 19, DEPTH)
         elif kernel == Kernel.INTERPOLATE_4_TAPS:

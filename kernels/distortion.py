@@ -18,6 +18,7 @@ from segcodec.kernels.vector import (
 )
 
 ONES = 0x10001  # the factors with which `madd` adds neighbouring lanes
+MAX_KNEE = 4095
 
 
 @inline
@@ -70,33 +71,50 @@ def butterfly(values: Vector, lanes: Constant, distance: Constant) -> Vector:
 
 
 @inline
-def _satd_8x8(difference: Vector) -> Vector:
-    rows = butterfly(butterfly(butterfly(difference, 64, 1), 64, 2), 64, 4)
-    size = abs(butterfly(butterfly(rows, 64, 8), 64, 16))
-    # The last stage would overflow, but |a + b| + |a - b| is twice the larger of |a| and |b|.
-    return madd(max(size, swap(size, 32)), ONES)
+def _huber(coefficients: Vector, knee: int) -> Vector:
+    """For coefficients at four times their orthonormal size."""
+    size = abs(coefficients)
+    below = min(size, knee)
+    return (madd(below, size) + madd(below, size - below)) >> 4
 
 
 @inline
-def _satd_4x4(difference: Vector) -> Vector:
-    rows = butterfly(butterfly(difference, 16, 1), 16, 2)
-    return madd(abs(butterfly(butterfly(rows, 16, 4), 16, 8)), ONES)
+def _hadamard_8x8(difference: Vector) -> Vector:
+    rows = butterfly(butterfly(butterfly(difference, 64, 1), 64, 2), 64, 4)
+    return butterfly(butterfly(butterfly(rows, 64, 8), 64, 16) >> 1, 64, 32)  # halved to stay within 16 bits
+
+
+@inline
+def _hadamard_4x4(difference: Vector) -> Vector:
+    return butterfly(butterfly(butterfly(butterfly(difference, 16, 1), 16, 2), 16, 4), 16, 8)
 
 
 @unit
-def satd(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int, depth: int) -> int:
-    """Twice the sum of absolute orthonormal Hadamard coefficients, over 8x8 tiles where they fit."""
+def hadamard_error(
+    a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int, depth: int, knee: int
+) -> int:
+    """A squared error that grows only linearly for Hadamard coefficients beyond the knee.
+
+    Small coefficients will be dropped and large ones coded, so this follows a residual's true cost more
+    closely than the usual sum of magnitudes. Tiles are 8x8 where they fit. The knee is in quarters of a
+    10-bit sample, up to MAX_KNEE.
+    """
     excess = depth - 10  # 16-bit lanes hold the transform of 10-bit differences
+    error = 0
     if (width | height) & 7 == 0:
-        large = splat(np.int32, 32, 0)
         for y in range(0, height, 8):
+            large = splat(np.int32, 32, 0)
             for x in range(0, width, 8):
                 tile = load_rows(a + y * a_stride + x, a_stride, 8, 8) >> excess
-                large += _satd_8x8(tile - (load_rows(b + y * b_stride + x, b_stride, 8, 8) >> excess))
-        return (total(large) << excess) >> 2
-    small = splat(np.int32, 8, 0)
+                tile -= load_rows(b + y * b_stride + x, b_stride, 8, 8) >> excess
+                large += _huber(_hadamard_8x8(tile), knee)
+            error += total(large)
+        return error << 2 * excess
     for y in range(0, height, 4):
+        small = splat(np.int32, 8, 0)
         for x in range(0, width, 4):
             cell = load_rows(a + y * a_stride + x, a_stride, 4, 4) >> excess
-            small += _satd_4x4(cell - (load_rows(b + y * b_stride + x, b_stride, 4, 4) >> excess))
-    return (total(small) << excess) >> 1
+            cell -= load_rows(b + y * b_stride + x, b_stride, 4, 4) >> excess
+            small += _huber(_hadamard_4x4(cell), knee)
+        error += total(small)
+    return error << 2 * excess

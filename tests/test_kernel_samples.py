@@ -21,7 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.fft import dct
 from scipy.linalg import hadamard
 
-from segcodec.kernels.distortion import sad, satd, sse
+from segcodec.kernels.distortion import MAX_KNEE, hadamard_error, sad, sse
 from segcodec.kernels.plane import MARGIN, STRIDE, copy_block, transpose_block
 from segcodec.kernels.transform import (
     COEFFICIENT_STRIDE,
@@ -57,7 +57,11 @@ def test_distortions(kind, depth):
         side, excess = 4 if (width | height) & 4 else 8, depth - 10
         tiles = ((a >> excess) - (b >> excess)).reshape(height // side, side, -1, side).swapaxes(1, 2)
         orthonormal = hadamard(side) @ tiles @ hadamard(side) / side
-        assert satd(*arguments, depth) == int(2 * abs(orthonormal).sum() * 2**excess)
+        for knee in (40, MAX_KNEE):
+            below = np.minimum(abs(orthonormal), knee / 4)
+            wanted = (below * (2 * abs(orthonormal) - below)).sum() * 4**excess
+            rounding = a.size * (1 + knee / 16) * 4**excess
+            assert hadamard_error(*arguments, depth, knee) == pytest.approx(wanted, abs=rounding)
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (4, 4), (33, 7), (64, 8), (200, 3)])

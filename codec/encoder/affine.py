@@ -6,7 +6,7 @@ from segcodec.codec.encoder.counting import prediction_bits
 from segcodec.codec.encoder.inter import try_inter
 from segcodec.codec.encoder.rates import difference_bits
 from segcodec.codec.encoder.trellis import NEVER
-from segcodec.codec.encoder.workspace import Search, satd_cost, source_of
+from segcodec.codec.encoder.workspace import Search, estimated_cost, source_of
 from segcodec.codec.recon.compensate import combine, is_bi
 from segcodec.codec.recon.inter import fetch_warped
 from segcodec.codec.recon.motion import add_differences, predict_parameters, warp_step
@@ -94,7 +94,7 @@ def _cost(search: Search, fit: _Fit) -> float:
     combine(
         fit.prediction, search.frame, block.motion, fit.halves[0], fit.halves[1], block.width, block.height
     )
-    return satd_cost(search, block, 0, fit.prediction) + prediction_bits(search, block)
+    return estimated_cost(search, block, 0, fit.prediction) + prediction_bits(search, block)
 
 
 @inline

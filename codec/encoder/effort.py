@@ -9,6 +9,8 @@ class Effort(Record):
     key_split_depth: int  # binary and ternary splits in a row
     split_depth: int
     settled_bits: float  # a block that costs less is not split
+    settled_density: float  # and a skipped one may cost so much more for each 8x8 cell
+    quiet_margin: float  # like `deeper_margin`, when the unsplit block is skipped
     quiet_splits: int  # a skipped block this deep in binary and ternary splits is not split further
     ternary_margin: float  # for the binary split of the same direction
     deeper_margin: float  # for a binary split, before the quad split of a small node is tried
@@ -21,6 +23,8 @@ class Effort(Record):
     transform_margin: float  # for the cost with the DCT, before other transforms are tried
     intra_margin: float  # for the estimated cost of intra prediction in an inter frame
     motion_bits: float  # vectors are not searched for a skipped block that costs less
+    wedge_bits: float  # nor wedges and offsets, if the best plain merge is estimated to cost less
+    references: int  # of each list, that are searched
     bi_rounds: int
     precisions: int
     affine_rounds: int
@@ -31,6 +35,10 @@ _FAST = {
     "key_split_depth": 1,
     "split_depth": 1,
     "settled_bits": 60.0,
+    "settled_density": 0.0,
+    "quiet_margin": 1.08,
+    "wedge_bits": 0.0,
+    "references": 4,
     "quiet_splits": 0,
     "ternary_margin": 0.98,
     "deeper_margin": 1.08,
@@ -42,7 +50,7 @@ _FAST = {
     "shortlist_margin": 1.04,
     "transform_margin": 1.0,
     "intra_margin": 1.0,
-    "motion_bits": 100.0,
+    "motion_bits": 30.0,
     "bi_rounds": 1,
     "precisions": 2,
     "affine_rounds": 1,
@@ -63,7 +71,7 @@ _MEDIUM = _FAST | {
     "shortlist_margin": 1.08,
     "transform_margin": 1.02,
     "intra_margin": 1.1,
-    "motion_bits": 40.0,
+    "motion_bits": 20.0,
     "precisions": 4,
     "affine_rounds": 2,
     "filter_effort": 1,

@@ -8,8 +8,8 @@ from segcodec.codec.encoder.workspace import (
     CACHED_MOTIONS,
     Search,
     error_cost,
+    estimated_cost,
     keep_if_best,
-    satd_cost,
     source_of,
 )
 from segcodec.codec.recon.compensate import Area, combine, fetch, set_area
@@ -17,7 +17,7 @@ from segcodec.codec.recon.correction import Surround, apply_correction, correct_
 from segcodec.codec.recon.inter import predict_inter
 from segcodec.codec.recon.overlap import apply_overlap
 from segcodec.codec.state import Block, Correction, Motion
-from segcodec.kernels.distortion import satd
+from segcodec.kernels.distortion import hadamard_error
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
@@ -47,7 +47,7 @@ def _slot(motion: Motion) -> int:
 
 @unit
 def motion_cost(search: Search, block: Block, motion: Motion) -> float:
-    """The weighted SATD of the plain luma prediction."""
+    """The estimated cost of the plain luma prediction."""
     entry = search.cell_costs[_slot(motion)]
     if entry.stamp != search.stamp or not same(entry.motion, motion):
         entry.motion, entry.stamp, entry.known = motion, search.stamp, 0
@@ -59,13 +59,14 @@ def motion_cost(search: Search, block: Block, motion: Motion) -> float:
         for y in range(down):
             for x in range(across):
                 tile, wanted = predicted + 8 * (y * STRIDE + x), source + 8 * (y * stride + x)
-                entry.costs[top + y][left + x] = satd(wanted, stride, tile, STRIDE, 8, 8, search.frame.depth)
+                error = hadamard_error(wanted, stride, tile, STRIDE, 8, 8, search.frame.depth, search.knee)
+                entry.costs[top + y][left + x] = error
         entry.known |= cells
     cost = 0
     for y in range(top, top + down):
         for x in range(left, left + across):
             cost += entry.costs[y][x]
-    return search.satd_weight * cost
+    return search.weights[0] * cost
 
 
 @unit
@@ -89,7 +90,7 @@ def try_inter(search: Search, block: Block) -> None:
     for plane in range(frame.plane_count):
         error += error_cost(search, block, plane, trial.prediction + plane * BLOCK_AREA)
     bare = trial.cost = error + header_bits(search, block)
-    estimate = satd_cost(search, block, 0, trial.prediction) + prediction_bits(search, block)
+    estimate = estimated_cost(search, block, 0, trial.prediction) + prediction_bits(search, block)
     search.best_estimate = min(search.best_estimate, estimate)
     if estimate <= search.best_estimate * (1 + effort.shortlist_margin) / 2:
         trial.cost = _add_residuals(search, error, ONLY_DCT)
@@ -110,14 +111,14 @@ def try_corrections(search: Search) -> None:
     block[0] = search.best.block
     for plane in range(3):
         block.residual[plane].count = 0
-    lowest = satd_cost(search, block, 0, search.best.prediction) + prediction_bits(search, block) + 1
+    lowest = estimated_cost(search, block, 0, search.best.prediction) + prediction_bits(search, block) + 1
     gather_surround(surround, search.frame, block, 0)
     best: int = Correction.NONE
     for correction in range(Correction.RELIGHT, Correction.SPREAD + 1):
         block.correction = correction
         copy_block(corrected, STRIDE, search.best.prediction, STRIDE, block.width, block.height)
         correct_plane(corrected, search.frame, block, 0, surround)
-        cost = satd_cost(search, block, 0, corrected) + prediction_bits(search, block)
+        cost = estimated_cost(search, block, 0, corrected) + prediction_bits(search, block)
         if cost < lowest:
             lowest, best = cost, correction
     if best != Correction.NONE:

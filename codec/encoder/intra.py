@@ -12,8 +12,8 @@ from segcodec.codec.encoder.workspace import (
     add_to_shortlist,
     empty_shortlist,
     error_cost,
+    estimated_cost,
     keep_if_best,
-    satd_cost,
 )
 from segcodec.codec.recon.block import finish_plane
 from segcodec.codec.recon.intra import gather_edges, predict_chroma, predict_luma, prepare_guide
@@ -70,7 +70,7 @@ def _estimate(search: Search, survey: _Survey, direction: int, line: int) -> Non
     add_to_shortlist(
         survey.shortlist,
         block,
-        satd_cost(search, block, 0, prediction) + _direction_bits(search, survey, block),
+        estimated_cost(search, block, 0, prediction) + _direction_bits(search, survey, block),
     )
 
 
@@ -182,9 +182,9 @@ def _choose_chroma(search: Search) -> float:
         if may_model_chroma(frame, block) or not is_modelled(mode):
             block.chroma_mode = mode
             predict_chroma(trial.prediction, frame, block, edges, guide)
-            cost = satd_cost(search, block, 1, trial.prediction + BLOCK_AREA)
-            cost += satd_cost(search, block, 2, trial.prediction + 2 * BLOCK_AREA)
-            add_to_shortlist(shortlist, block, 1.4 * cost + _chroma_mode_bits(search, block))
+            cost = estimated_cost(search, block, 1, trial.prediction + BLOCK_AREA)
+            cost += estimated_cost(search, block, 2, trial.prediction + 2 * BLOCK_AREA)
+            add_to_shortlist(shortlist, block, cost + _chroma_mode_bits(search, block))
     best, winner = NEVER, 0
     for turn in range(shortlist.count + 1):
         final = turn == shortlist.count

@@ -13,13 +13,14 @@ from segcodec.codec.recon.intra import block_samples
 from segcodec.codec.state import Block, Mode, is_skipped, plane_range, qp_region, unit_index
 from segcodec.codec.syntax.inter import may_correct
 from segcodec.codec.syntax.partition import Node, start_block
-from segcodec.kernels.distortion import sse
+from segcodec.kernels.distortion import MAX_KNEE, sse
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, F64
 from segcodec.kernels.plane import BLOCK_AREA
-from segcodec.kernels.vector import clear_items, copy_items, local, log2, sqrt
+from segcodec.kernels.vector import clear_items, clip, copy_items, local, log2, sqrt
 
-SATD_SCALE = 0.7  # of an estimate's SATD, beside its bits
+SAD_SCALE = 0.7
+KNEE = 0.5  # in errors whose square is worth a bit
 
 
 @inline
@@ -50,7 +51,9 @@ def _set_weights(search: Search, block: Block) -> None:
             for column in range(across):
                 weight += weights[column]
         search.weights[plane] = weight / (across * down)
-    search.satd_weight = SATD_SCALE * sqrt(search.weights[0])
+    search.sad_weight = SAD_SCALE * sqrt(search.weights[0])
+    if search.knee == 0:  # one for the unit, so that its cached errors stay comparable
+        search.knee = clip(int(4 * KNEE / sqrt(search.weights[0])) >> (search.frame.depth - 10), 1, MAX_KNEE)
 
 
 @inline

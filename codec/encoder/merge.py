@@ -5,7 +5,13 @@ import numpy as np
 from segcodec.codec.encoder.counting import prediction_bits
 from segcodec.codec.encoder.inter import motion_cost, predict_plainly, try_inter
 from segcodec.codec.encoder.wedges import list_wedges
-from segcodec.codec.encoder.workspace import Search, Shortlist, add_to_shortlist, empty_shortlist, satd_cost
+from segcodec.codec.encoder.workspace import (
+    Search,
+    Shortlist,
+    add_to_shortlist,
+    empty_shortlist,
+    estimated_cost,
+)
 from segcodec.codec.recon.candidates import merge_candidates
 from segcodec.codec.recon.inter import is_mirrored, predict_inter
 from segcodec.codec.recon.motion import take_merged, take_subblocks
@@ -53,7 +59,7 @@ def _list_subblocks(search: Search, shortlist: Shortlist, blank: Block) -> None:
         take_subblocks(block, search.warps)
         predict_inter(predicted, search.frame, block, 1)
         add_to_shortlist(
-            shortlist, block, satd_cost(search, block, 0, predicted) + prediction_bits(search, block)
+            shortlist, block, estimated_cost(search, block, 0, predicted) + prediction_bits(search, block)
         )
 
 
@@ -71,7 +77,8 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         block.mode, block.candidate[0] = Mode.MERGE, index
         costs[index] = _merged_cost(search, block)
         add_to_shortlist(shortlist, block, costs[index])
-    if uses(frame, Tool.MMVD) and (fresh or known.mode == Mode.OFFSET):
+    costly = shortlist.costs[0] > search.effort.wedge_bits
+    if costly and uses(frame, Tool.MMVD) and (fresh or known.mode == Mode.OFFSET):
         for base in range(min(search.merge_count, 2)):
             if costs[base] < 1.25 * shortlist.costs[0]:
                 _list_offsets(search, shortlist, block, base, costs[base])
@@ -81,7 +88,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         search.warp_count = subblock_candidates(search.warps, frame, blank)
         _list_subblocks(search, shortlist, blank)
     count = min(search.merge_count, WEDGE_CANDIDATES)
-    if may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
+    if costly and may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
         predictions = scratch(np.int16, 36864)
         for index in range(count):
             predict_plainly(predictions + index * BLOCK_AREA, search, blank, search.merges[index])

@@ -60,15 +60,16 @@ HALF_SHARE = 0.65  # of the residual's energy that a half must hold to be tried 
 
 
 @inline
-def _rough_change(scanned: I16, quantiser: Quantiser) -> float:
-    """Roughly how much less it costs to code these coefficients than to drop them."""
+def _rough_costs(scanned: I16, quantiser: Quantiser) -> tuple[float, float]:
+    """Roughly what it costs to code these coefficients, and exactly what it costs to drop them."""
     scale = quantiser.bits_per_error * quantiser.half_steps * quantiser.half_steps
-    costs = splat(np.float32, 16, 0)
+    costs = energies = splat(np.float32, 16, 0)
     for index in range(0, quantiser.width * quantiser.height, 16):
         size = convert(load(scanned + index, 16), np.float32)
         energy = size * size * scale
-        costs += rough_log(energy * load(_INVERSE_KNEES + index, 16) + 1.0) * load(KNEES + index, 16) - energy
-    return total(costs)
+        costs += rough_log(energy * load(_INVERSE_KNEES + index, 16) + 1.0) * load(KNEES + index, 16)
+        energies += energy
+    return total(costs), total(energies)
 
 
 @inline
@@ -168,13 +169,18 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
     if transforms >> Transform.HALF:
         transforms &= ~_unlikely_halves(search, trial)
     _compute_spectra(spectra, search, trial, plane, transforms)
+    extra, common = scratch(np.float64, TRANSFORMS), 0.0
     for transform in range(TRANSFORMS):
         rough[transform] = NEVER
         if transforms >> transform & 1:
-            rough[transform] = _transform_bits(search, block, plane, transform)
+            rough[transform] = extra[transform] = _transform_bits(search, block, plane, transform)
             if transforms & (transforms - 1):
                 _set_up(quantiser, search, block, plane, transform)
-                rough[transform] += _rough_change(spectra + transform * COEFFICIENT_AREA, quantiser)
+                coded, dropped = _rough_costs(spectra + transform * COEFFICIENT_AREA, quantiser)
+                # Rounding changes each transform's energy a little, which must not pass for a gain.
+                common = dropped if transform == Transform.DCT else common
+                extra[transform] += dropped - common if transform < Transform.HALF else 0.0
+                rough[transform] = extra[transform] + coded - dropped
     kept, tried = block.residual[plane], local(Residual)
     kept.levels, kept.count, kept.transform = trial.levels[plane], 0, Transform.DCT
     tried.levels = scratch(np.int16, COEFFICIENT_AREA)
@@ -188,8 +194,7 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
             break
         rough[transform] = NEVER
         _set_up(quantiser, search, block, plane, transform)
-        cost = quantise(tried, spectra + transform * COEFFICIENT_AREA, quantiser)
-        cost += _transform_bits(search, block, plane, transform)
+        cost = quantise(tried, spectra + transform * COEFFICIENT_AREA, quantiser) + extra[transform]
         if cost < best:
             best, kept.count, kept.transform = cost, tried.count, transform
             copy_items(kept.levels, tried.levels, tried.count)

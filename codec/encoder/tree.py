@@ -7,7 +7,7 @@ from segcodec.codec.encoder.trellis import NEVER
 from segcodec.codec.encoder.workspace import Search, Snapshot
 from segcodec.codec.encoder.writing import code_unit
 from segcodec.codec.recon.block import mark_cells, register_block
-from segcodec.codec.state import Cursor, FrameState, has_residual, is_skipped, plane_range, unit_index
+from segcodec.codec.state import Cursor, FrameState, is_skipped, plane_range, unit_index
 from segcodec.codec.syntax.coder import Role
 from segcodec.codec.syntax.hints import hint_frame
 from segcodec.codec.syntax.partition import (
@@ -44,7 +44,6 @@ class _Progress(Record):
     shares: F64 = embed(16)  # the unsplit cost, on a 4x4 grid
     best: int
     skipped: bool  # whether the unsplit block is
-    bare: bool  # whether it has no residual
 
 
 @unit
@@ -88,14 +87,16 @@ def _is_promising(search: Search, node: Node, progress: _Progress, split: int) -
     effort, costs = search.effort, progress.costs
     if split == Split.NONE or costs[Split.NONE] == NEVER:
         return True
-    if costs[Split.NONE] < effort.settled_bits:
+    allowance = effort.settled_density * node.width * node.height / 64 if progress.skipped else 0.0
+    if costs[Split.NONE] < effort.settled_bits + allowance:
         return False
     if 0 < memory_of(search, node).unsplit_depth <= node.depth + 1 and split != Split.QUAD:
         return False
     best = costs[progress.best]
     if split == Split.QUAD:
         binary = min(costs[Split.BINARY_HORIZONTAL], costs[Split.BINARY_VERTICAL])
-        return binary == NEVER or binary < costs[Split.NONE] * effort.deeper_margin
+        margin = effort.quiet_margin if progress.skipped else effort.deeper_margin
+        return binary == NEVER or binary < costs[Split.NONE] * margin
     if search.frame.is_key and node.width * node.height > 2048:
         return False
     if progress.skipped and node.depth > effort.quiet_splits - (node.width * node.height < 1024):
@@ -157,7 +158,7 @@ def _search_node(search: Search, node: Node) -> float:
         if split == Split.NONE:
             cost += code_leaf(search, node, progress.shares)
             block = frame.blocks[start.next_block]
-            progress.skipped, progress.bare = is_skipped(block), not has_residual(block)
+            progress.skipped = is_skipped(block)
         else:
             cost = _try_parts(search, node, progress, split, cost, lowest)
         progress.costs[split] = cost
@@ -179,6 +180,7 @@ def search_unit(search: Search, x: int, y: int) -> None:
     search.best, search.trial, coder.role = search.trials[0], search.trials[1], Role.COUNT
     refresh_rates(search.rates, coder)
     clear_items(search.seeds, 2)
+    search.knee = 0
     start_unit(cursor, x, y)
     first_block, (first_tree, end_tree) = cursor.next_block, tree_range(frame)
     for tree in range(first_tree, end_tree):

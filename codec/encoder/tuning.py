@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 @dataclass
 class Tuning:
-    lambda_scale: float = 0.7  # squared error for a bit, at 8 bits and QP 12
+    lambda_scale: float = 0.8  # squared error for a bit, at 8 bits and QP 12
     leaf_qp_offset: float = 3.0  # for a frame that nothing refers to: over the user's QP,
     leaf_qp_slope: float = 0.2  # and this share of it, as more is inherited when less is coded
     importance_power: float = 1.15  # a block's weight is its importance to this power
     spatial_power: float = 0.6  # and so much of its difference from the frame's mean is kept
-    chroma_weight: float = 2.3  # of a chroma sample's squared error, in 4:2:0
-    chroma_qp_offset: int = -3
+    chroma_weight: float = 3.0  # of a chroma sample's squared error, in 4:2:0
+    chroma_qp_offset: int = -4
     layer_qp_offsets: tuple[float, ...] = (-10, -7, -5.5, -3, -1, 0)  # stand in for propagation
     key_qp_offset: float = -11.0
     low_delay_qp_offsets: tuple[float, ...] = (-9, -6, 0, -3, -1.5, 0)

@@ -8,7 +8,7 @@ from segcodec.codec.encoder.workspace import (
     Shortlist,
     add_to_shortlist,
     empty_shortlist,
-    satd_cost,
+    estimated_cost,
     source_of,
 )
 from segcodec.codec.recon.motion import take_merged
@@ -92,7 +92,7 @@ def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions:
     block, pairs = local(Block), empty_shortlist(scratch(Shortlist, 1), search.effort.merges)
     block[0] = blank
     block.mode = Mode.WEDGE
-    weight = search.satd_weight * blank.width * blank.height * (1 << (search.frame.depth - 10)) / 768
+    weight = search.sad_weight * blank.width * blank.height * (1 << (search.frame.depth - 10)) / 768
     for first in range(count):
         for second in range(count):
             best = _best_wedge(errors + first * WEDGES, errors + second * WEDGES)
@@ -109,5 +109,5 @@ def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions:
         blend_wedge(blended, predictions + block.candidate[1] * BLOCK_AREA, block, 0, 0)
         take_merged(search.frame, block, search.merges)
         add_to_shortlist(
-            shortlist, block, satd_cost(search, block, 0, blended) + prediction_bits(search, block)
+            shortlist, block, estimated_cost(search, block, 0, blended) + prediction_bits(search, block)
         )

@@ -19,7 +19,7 @@ from segcodec.codec.state import (
 )
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.inter import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES
-from segcodec.kernels.distortion import satd, sse
+from segcodec.kernels.distortion import hadamard_error, sse
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, F64, I8, I16, I32, U8, Record, embed
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE
@@ -60,7 +60,7 @@ class Shortlist(Record):
 
 
 class CellCosts(Record):
-    """A motion's SATD in each 8x8 cell of the unit, so that other partitions need not predict again."""
+    """A motion's Hadamard error in each 8x8 cell of the unit, so that other partitions need not predict again."""
 
     motion: Motion = embed()
     stamp: int
@@ -97,10 +97,10 @@ class Search(Record):
     stamp: int  # changes with each tree, and so empties the caches
     # For the current block.
     weights: F64 = embed(3)
-    satd_weight: float
+    sad_weight: float
     best: Trial
     trial: Trial
-    best_estimate: float  # the lowest SATD cost of a full prediction
+    best_estimate: float  # the lowest estimated cost of a full prediction
     merge_count: int
     merges: Motion = embed(MERGE_CANDIDATES)
     warp_count: int
@@ -110,6 +110,7 @@ class Search(Record):
     halves: I16 = embed(2, BLOCK_AREA)
     overlap: Overlap = embed()
     # For the unit.
+    knee: int  # for `hadamard_error`
     rates: Rates = embed()
     seeds: I16 = embed(2, MAX_REFERENCES, 64, 2)  # by 8x8 cell, the last vector found
     trials: Trial = embed(2)
@@ -133,10 +134,11 @@ def error_cost(search: Search, block: Block, plane: int, samples: I16) -> float:
 
 
 @unit
-def satd_cost(search: Search, block: Block, plane: int, samples: I16) -> float:
+def estimated_cost(search: Search, block: Block, plane: int, samples: I16) -> float:
     source, stride = source_of(search, block, plane)
     width, height = plane_size(search.frame, block, plane)
-    return search.satd_weight * satd(source, stride, samples, STRIDE, width, height, search.frame.depth)
+    error = hadamard_error(source, stride, samples, STRIDE, width, height, search.frame.depth, search.knee)
+    return search.weights[plane] * error
 
 
 @inline

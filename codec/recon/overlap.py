@@ -17,7 +17,7 @@ from segcodec.kernels.vector import local, log2, same
 _FULL = table([64] * LANES, np.int32)
 # By log2 of the overlap's depth: the neighbour's share of each line, in 1/64.
 _FADES = table(
-    [np.round(26 * np.maximum(1 - (np.arange(LANES) + 0.5) / (2**bits + 0.5), 0) ** 2) for bits in range(4)],
+    [np.round(16 * np.maximum(1 - (np.arange(LANES) + 0.5) / (2**bits + 0.5), 0) ** 2) for bits in range(4)],
     np.int32,
 )
 _STRIP = 8 * STRIDE
