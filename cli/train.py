@@ -6,7 +6,6 @@ from pathlib import Path
 import click
 
 from segcodec.cli import options
-from segcodec.codec.settings import PRESETS
 from segcodec.codec.video.files import open_output
 from segcodec.codec.video.paths import check_distinct
 
@@ -17,11 +16,8 @@ PARTS = ("entropy", "secondary", "alf")
 @click.argument("part", type=click.Choice(PARTS))
 @click.argument("clips", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("-o", "output", required=True, metavar="OUT.safetensors", help="The file to write.")
-@click.option(
-    "--preset", type=click.Choice(PRESETS), default="fast", show_default=True, help="For the clips."
-)
 @options.overwrite
-def train(part: str, clips: tuple[Path, ...], output: str, preset: str, overwrite: bool) -> None:
+def train(part: str, clips: tuple[Path, ...], output: str, overwrite: bool) -> None:
     """Train one of the codec's tables on clips, or on folders of them.
 
     PART is the entropy coder's probabilities and mixer, the secondary transforms, or the fixed Wiener
@@ -44,5 +40,5 @@ def train(part: str, clips: tuple[Path, ...], output: str, preset: str, overwrit
         open_output(output, overwrite=overwrite) as target,
         show_progress("Training", len(files) * trainer.EXCERPTS) as advance,
     ):
-        tables = trainer.train(Corpus(files, preset, advance))
+        tables = trainer.train(Corpus(files, advance))
         target.write(save({name: table.copy(order="C") for name, table in tables.items()}))

@@ -21,6 +21,7 @@ from segcodec.codec.tools import Aid, enabled
 from segcodec.codec.video.format import Frame, VideoFormat
 
 KEY_SECONDS = 5
+_USABLE_AIDS = {"random-access": ~Aid(0), "low-delay": Aid.TPL, "intra": Aid(0)}
 SAMPLES_IN_GROUP = 300_000_000  # groups of larger frames are shorter, to bound the memory
 
 
@@ -106,18 +107,22 @@ def _nearest(slot: Slot) -> list[int]:
 class Lookahead:
     def __init__(self, video: VideoFormat, settings: EncoderSettings) -> None:
         self.video, self.settings = video, settings
-        self.aids = enabled(settings.disable)[1] if settings.gop == "random-access" else Aid(0)
+        self.aids = enabled(settings.disable)[1] & _USABLE_AIDS[settings.gop]
         width, height = coded_size(video)
         self.grid = -(-height // 16), -(-width // 16)
         offset = (TUNING.leaf_qp_offset + TUNING.leaf_qp_slope * settings.qp) * min(settings.qp / 16, 1)
         self.leaf_qp = settings.qp + (0 if settings.gop == "intra" else offset)
+        depth = coded_depth(video)
+        self.propagation = Propagation(finer=TUNING.finer, bi_share=TUNING.bi_share, depth=depth)
+        self.propagation.distortion = TUNING.distortion * squared_error_per_bit(self.leaf_qp, depth)
 
     def groups(self, frames: Iterable[Frame]) -> Iterator[tuple[bool, list[FramePlan]]]:
         """For each group, whether it starts a chunk, and its frames in coding order."""
         sources: Iterable[Source] = starmap(self._source, enumerate(frames))
         runs = _runs(mark_cuts(sources) if Aid.SCENECUT in self.aids else sources, self.video, self.settings)
-        if not self.aids & (Aid.TPL | Aid.MCTF):
-            yield from ((run.is_key, self._plan(run, {})) for run in runs)
+        if self.settings.gop != "random-access":
+            for run in runs:
+                yield run.is_key, self._plan(run, self._forecast(run) if Aid.TPL in self.aids else {})
             return
         before: list[Source] = []
         for run, following in pairwise(chain(runs, [None])):
@@ -146,9 +151,6 @@ class Lookahead:
     def _importance(self, window: list[_Run]) -> dict[int, np.ndarray]:
         """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
         importance = {order: np.ones(self.grid, np.float32) for run in window for order in run.known}
-        depth = coded_depth(self.video)
-        settings = Propagation(finer=TUNING.finer, bi_share=TUNING.bi_share, depth=depth)
-        settings.distortion = TUNING.distortion * squared_error_per_bit(self.leaf_qp, depth)
         for run in reversed(window):
             for slot in reversed(run.slots[run.is_key :]):
                 source, links = run.known[slot.order], Link(2)
@@ -157,9 +159,21 @@ class Lookahead:
                     links[side] = Link(
                         plane=other.target.planes[0], field=source.motion(other), importance=importance[order]
                     )
-                propagate(
-                    source.target.planes[0], importance[slot.order], links, len(_nearest(slot)), settings
-                )
+                own = importance[slot.order]
+                propagate(source.target.planes[0], own, links, len(_nearest(slot)), self.propagation)
+        return importance
+
+    def _forecast(self, run: _Run) -> dict[int, np.ndarray]:
+        """Importance without looking ahead: later frames should inherit as much as this one did."""
+        importance, ones = {}, np.ones(self.grid, np.float32)
+        for slot in run.slots[run.is_key :]:
+            source, previous = run.known[slot.order], run.known[slot.order - 1]
+            inherited = np.zeros(self.grid, np.float32)
+            link = Link(plane=previous.target.planes[0], field=source.motion(previous), importance=inherited)
+            propagate(source.target.planes[0], ones, link, 1, self.propagation)
+            share, importance[slot.order] = np.minimum(inherited, 1) * np.float32(TUNING.persistence), ones
+            for _ in range(TUNING.low_delay_heirs[slot.layer]):
+                importance[slot.order] = 1 + share * importance[slot.order]
         return importance
 
     def _fixed_offset(self, slot: Slot) -> float:
@@ -177,7 +191,7 @@ class Lookahead:
                 vectors[side] = source.motion(run.known[orders[0]]).vectors
             offsets = (
                 qp_offsets(importance[slot.order])
-                if importance
+                if slot.order in importance
                 else np.full(self.grid, self._fixed_offset(slot))
             )
             plans.append(FramePlan(source.index, source.target, self.leaf_qp + offsets, vectors))

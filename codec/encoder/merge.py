@@ -77,8 +77,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         block.mode, block.candidate[0] = Mode.MERGE, index
         costs[index] = _merged_cost(search, block)
         add_to_shortlist(shortlist, block, costs[index])
-    costly = shortlist.costs[0] > search.effort.wedge_bits
-    if costly and uses(frame, Tool.MMVD) and (fresh or known.mode == Mode.OFFSET):
+    if uses(frame, Tool.MMVD) and (fresh or known.mode == Mode.OFFSET):
         for base in range(min(search.merge_count, 2)):
             if costs[base] < 1.25 * shortlist.costs[0]:
                 _list_offsets(search, shortlist, block, base, costs[base])
@@ -88,7 +87,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         search.warp_count = subblock_candidates(search.warps, frame, blank)
         _list_subblocks(search, shortlist, blank)
     count = min(search.merge_count, WEDGE_CANDIDATES)
-    if costly and may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
+    if may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
         predictions = scratch(np.int16, 36864)
         for index in range(count):
             predict_plainly(predictions + index * BLOCK_AREA, search, blank, search.merges[index])

@@ -87,16 +87,14 @@ def _is_promising(search: Search, node: Node, progress: _Progress, split: int) -
     effort, costs = search.effort, progress.costs
     if split == Split.NONE or costs[Split.NONE] == NEVER:
         return True
-    allowance = effort.settled_density * node.width * node.height / 64 if progress.skipped else 0.0
-    if costs[Split.NONE] < effort.settled_bits + allowance:
+    if costs[Split.NONE] < effort.settled_bits:
         return False
     if 0 < memory_of(search, node).unsplit_depth <= node.depth + 1 and split != Split.QUAD:
         return False
     best = costs[progress.best]
     if split == Split.QUAD:
         binary = min(costs[Split.BINARY_HORIZONTAL], costs[Split.BINARY_VERTICAL])
-        margin = effort.quiet_margin if progress.skipped else effort.deeper_margin
-        return binary == NEVER or binary < costs[Split.NONE] * margin
+        return binary == NEVER or binary < costs[Split.NONE] * effort.deeper_margin
     if search.frame.is_key and node.width * node.height > 2048:
         return False
     if progress.skipped and node.depth > effort.quiet_splits - (node.width * node.height < 1024):

@@ -14,11 +14,13 @@ class Tuning:
     chroma_qp_offset: int = -4
     layer_qp_offsets: tuple[float, ...] = (-10, -7, -5.5, -3, -1, 0)  # stand in for propagation
     key_qp_offset: float = -11.0
-    low_delay_qp_offsets: tuple[float, ...] = (-9, -6, 0, -3, -1.5, 0)
+    low_delay_qp_offsets: tuple[float, ...] = (-8, -6, 0, -3, -1.5, 0)
     # Temporal propagation: see propagation.py.
     distortion: float = 5.0  # in squared errors that are worth a bit
     finer: float = 0.1
     bi_share: float = 0.55
+    low_delay_heirs: tuple[int, ...] = (0, 8, 0, 2, 1, 0)  # by layer, the frames expected to inherit
+    persistence: float = 0.9  # of a cell's inheritance, into the future
     # The temporal filter.
     filter_radii: tuple[int, ...] = (4, 4, 4, 0, 0, 0)  # by layer
     filter_strengths: tuple[float, ...] = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1)

@@ -196,11 +196,6 @@ def _search_reference(search: Search, block: Block, side: int, reference: int, r
 
 
 @inline
-def _searched(search: Search, side: int) -> int:
-    return min(search.frame.reference_count[side], search.effort.references)
-
-
-@inline
 def _copy_list(target: Motion, side: int, reference: int, vector: I16) -> None:
     target.reference[side] = reference
     set_vector(target.vector[side], vector[0], vector[1])
@@ -210,11 +205,11 @@ def _copy_list(target: Motion, side: int, reference: int, vector: I16) -> None:
 def _search_pair(search: Search, block: Block, singles: Block) -> None:
     """Makes `block` the best bi-prediction, from each list's single vectors and from the merge list."""
     frame, other, cost = search.frame, local(Block), NEVER
-    pairs = _searched(search, 0) * _searched(search, 1)
+    pairs = frame.reference_count[0] * frame.reference_count[1]
     for start in range(pairs + min(search.merge_count, 3)):
         other[0] = block
         if start < pairs:
-            first, second = start // _searched(search, 1), start % _searched(search, 1)
+            first, second = start // frame.reference_count[1], start % frame.reference_count[1]
             _copy_list(other.motion, 0, first, singles[first].motion.vector[0])
             _copy_list(other.motion, 1, second, singles[4 + second].motion.vector[1])
             if first and second:
@@ -270,10 +265,10 @@ def _list_searched(search: Search, shortlist: Shortlist, block: Block) -> None:
     frame, singles, lowest, best = search.frame, scratch(Block, 8), NEVER, 0
     for side in range(2):
         rival = NEVER
-        for reference in range(_searched(search, side)):
+        for reference in range(frame.reference_count[side]):
             single, twin = singles[4 * side + reference], -1
             single[0] = block
-            for earlier in range(side * _searched(search, 0)):
+            for earlier in range(side * frame.reference_count[0]):
                 twin = (
                     earlier
                     if frame.picture.distances[0][earlier] == frame.picture.distances[1][reference]

@@ -13,7 +13,7 @@ from segcodec.codec.syntax.model import EMBEDDINGS, add_hint
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.vector import bit_length, clip, log2
 
-FRAME_HINTS = 3
+FRAME_HINTS = 4
 _reserved = [1]  # embedding 0 pads the training trace
 
 
@@ -62,7 +62,8 @@ class Hint(enum.IntEnum):
     PROGRESS = _reserve(8 * 12)
     IN_GROUP = _reserve(16 * 3)
     STATE = _reserve(8)
-    OTHER_PLANE = _reserve(3 * 8)
+    OTHER_PLANE = _reserve(8)
+    SPLIT_DEPTH = _reserve(2 * 4)
 
 
 assert _reserved[-1] <= EMBEDDINGS
@@ -89,6 +90,7 @@ def hint_frame(coder: Coder, frame: FrameState) -> None:
     coder.model.hint_count = 0
     hint(coder, Hint.FRAME_QP, frame.qp >> 2)
     hint(coder, Hint.LAYER, 7 if frame.is_key else min(frame.layer, 6))
+    hint(coder, Hint.SPLIT_DEPTH, 4 * frame.is_key + frame.split_depth)
     past, future = frame.picture.distances[0][0], frame.picture.distances[1][0]
     hint(coder, Hint.DISTANCE, magnitude_class(abs(past), 8) + 8 * (future < 0))
 

@@ -10,10 +10,11 @@ import numpy as np
 
 from segcodec.codec.encoder.sequence import encode_groups
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.settings import EncoderSettings
+from segcodec.codec.settings import PRESETS, EncoderSettings
 from segcodec.codec.video import Frame, VideoFormat, open_video
 
 CROP = (192, 256)
+PRESET_SHARES = (0.45, 0.45, 0.1)  # their partitions differ, and the tables serve them all
 SMALLEST = 32
 QPS = (18, 41)
 Observer = TypeVar("Observer", bound=Callable[..., None])
@@ -36,7 +37,6 @@ class Excerpt:
 @dataclass
 class Corpus:
     clips: Sequence[Path]
-    preset: str = "fast"
     on_excerpt: Callable[[], None] = lambda: None
 
     def excerpts(self, length: int, rounds: int) -> Iterator[Excerpt]:
@@ -44,7 +44,9 @@ class Corpus:
         random = np.random.default_rng(0)
         for path in list(self.clips) * rounds:
             frames, video = _vary(path, length, random)
-            yield Excerpt(frames, video, int(random.integers(*QPS)), self.preset)
+            yield Excerpt(
+                frames, video, int(random.integers(*QPS)), str(random.choice(PRESETS, p=PRESET_SHARES))
+            )
             self.on_excerpt()
 
 

@@ -27,7 +27,7 @@ from segcodec.kernels.native.memory import F32, I16, I64, Record, embed, table
 from segcodec.kernels.vector import clip, load, reinterpret, select, splat, sqrt, store, total
 
 BATCH = 2048
-EPOCHS = 6
+EPOCHS = 8
 LEARNING_RATE = 4e-3
 DECAY = 0.08  # of the weights, for each unit of learning rate
 HELD_OUT = 0.05  # the last share of the bins is only measured
