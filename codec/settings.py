@@ -1,11 +1,11 @@
 """What the user can ask of the encoder."""
 
-import os
 from dataclasses import dataclass
 
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.tools import enabled
 from segcodec.codec.video.format import check_choice
+from segcodec.kernels.native import usable_cores
 
 PRESETS = ("fast", "medium", "slow")
 GOPS = ("random-access", "low-delay", "intra")
@@ -38,6 +38,6 @@ class EncoderSettings:
 def thread_count(threads: int | None) -> int:
     """The number of threads to run: as asked, or one for each core that this process may use."""
     if threads is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
     check_choice("thread count", threads, range(1, MAX_THREADS + 1))
     return threads

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 GROUP_LENGTH = 32
+TOP_LAYER = 5  # nothing refers to its frames in random access
 LOW_DELAY_PERIOD = 8
 _LOW_DELAY_LAYERS = (1, 5, 4, 5, 3, 5, 4, 5)
 REFERENCES = 2  # in each list, in random access
@@ -67,6 +68,6 @@ def _bisect(past: list[int], future: list[int], layer: int) -> Iterator[Slot]:
     gap = future[0] - past[0]
     if gap > 1:
         middle = past[0] + (1 << (gap - 1).bit_length() - 1)
-        yield _slot(middle, max(layer, 7 - (gap - 1).bit_length() - 1), past, future)
+        yield _slot(middle, max(layer, TOP_LAYER + 1 - (gap - 1).bit_length()), past, future)
         yield from _bisect(past, [middle, *future], layer + 1)
         yield from _bisect([middle, *past], future, layer + 1)

@@ -27,6 +27,8 @@ FEATURES = 5  # luma, its two gradients, its Laplacian and its square
 MAX_TEMPLATE = 2 * 64 * TEMPLATE
 WEIGHT_BITS = 12
 SERIES = FEATURES + 2  # and both chroma planes
+_ALL_SERIES = SERIES * MAX_TEMPLATE
+_SYSTEM = FEATURES * SERIES
 GUIDE_ORIGIN = (TEMPLATE + 1) * STRIDE + TEMPLATE + 1
 
 
@@ -80,7 +82,7 @@ def _dot(a: I16, b: I16, count: int) -> int:
 @unit
 def _fit(weights: I64, series: I16, count: int, features: int, depth: int) -> None:
     """For each chroma plane, FEATURES weights and an offset, all with WEIGHT_BITS fraction bits."""
-    sums, system = scratch(np.int64, SERIES), scratch(np.int64, 35)
+    sums, system = scratch(np.int64, SERIES), scratch(np.int64, _SYSTEM)
     for i in range(SERIES):
         sums[i] = 0
         for at in range(i * MAX_TEMPLATE, i * MAX_TEMPLATE + count, 16):
@@ -122,7 +124,7 @@ def predict_from_guide(
     """Fits the first `features` on the chosen sides, at least one, of the block at `u` and `v`."""
     origin, depth = guide.samples + GUIDE_ORIGIN, guide.depth
     pivot = origin[(guide.height >> 1) * STRIDE + (guide.width >> 1)]
-    series, count = scratch(np.int16, 3584), 0
+    series, count = scratch(np.int16, _ALL_SERIES), 0
     for along in range(-guide.height if left else 0, guide.width if top else 0, 4):
         x, y = (along, -TEMPLATE) if along >= 0 else (-TEMPLATE, guide.height + along)
         values = _features(origin + y * STRIDE + x, pivot, depth)

@@ -4,7 +4,7 @@ from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.vector import clip, round_shift
 
-MAX_REACH = 7
+MAX_REACH = 5
 _SHARES = table([round(256 / (span + 1)) for span in range(2 * MAX_REACH + 1)])
 
 
@@ -30,9 +30,7 @@ def _smooth_reach(side: I16, step: int, along: int, bend: int, limit: int, flatn
         return 2
     if limit < 5 or 8 * (_bend(side, step, along, 2) + _rise(side, step, along, 5)) >= 2 * flatness:
         return 3
-    if limit < 7 or 8 * (_bend(side, step, along, 3) + _rise(side, step, along, 7)) >= 2 * flatness:
-        return 5
-    return 7
+    return MAX_REACH
 
 
 @unit

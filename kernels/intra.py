@@ -28,10 +28,8 @@ DIRECTIONS = 67  # 2 points to the bottom left, and 66 to the top right
 EDGE_LENGTH = 256
 
 # The slope, in 1/32 sample a row, of the direction so many steps from the vertical or horizontal.
-SLOPES = table(
-    [0, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 18, 20, 23, 26, 29, 32]
-    + [35, 39, 45, 51, 57, 64, 73, 86, 102, 128, 171, 256, 341, 512]
-)
+_WIDE_SLOPES = (35, 39, 45, 51, 57, 64, 73, 86, 102, 128, 171, 256, 341, 512)
+SLOPES = table([0, 1, 2, 3, 4, 6, 8, 10, 12, 14, 16, 18, 20, 23, 26, 29, 32, *_WIDE_SLOPES])
 _INVERSE_SLOPES = table([0] + [round(16384 / slope) for slope in SLOPES[1:].tolist()])
 # By log2 of a block's aspect ratio: how many directions trade its short side for its long one.
 _WIDENED = table([0, 6, 10, 12, 14])

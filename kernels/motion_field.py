@@ -12,7 +12,8 @@ from segcodec.kernels.vector import clip, load, local, madd, round_shift, scratc
 MAX_SHIFT = 16000  # in 1/16 sample
 TOP_RANGE = 6  # of the full search on the coarsest level
 TILE_AREA = 16 * STRIDE
-_RING = table([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1), (-1, 1), (1, -1)])
+# The eight neighbours as (x, y): left, right, above, below, and then the corners.
+RING = table([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1), (-1, 1), (1, -1)])
 
 
 class Field(Record):
@@ -90,7 +91,7 @@ def _descend(match: _Match, step: int, points: int, rounds: int) -> None:
     for _ in range(rounds):
         x, y, moved = match.x, match.y, False
         for turn in range(points):
-            moved |= _try(match, x + step * _RING[turn][0], y + step * _RING[turn][1])
+            moved |= _try(match, x + step * RING[turn][0], y + step * RING[turn][1])
         if not moved:
             break
 
@@ -121,7 +122,7 @@ def match_field(
             _try(match, 0, 0)
             if scale:
                 for turn in range(4):
-                    other = _vector_at(coarse, parent_row + _RING[turn][1], parent_column + _RING[turn][0])
+                    other = _vector_at(coarse, parent_row + RING[turn][1], parent_column + RING[turn][0])
                     _try(match, other[0] * scale & grid, other[1] * scale & grid)
             else:
                 for y in range(-TOP_RANGE, TOP_RANGE + 1):
@@ -131,7 +132,7 @@ def match_field(
                 _descend(match, 16, 8, 8)
             for turn in range(0, 4, 2):
                 if (row if turn else column) > 0:
-                    other = _vector_at(field, row + _RING[turn][1], column + _RING[turn][0])
+                    other = _vector_at(field, row + RING[turn][1], column + RING[turn][0])
                     _try(match, other[0], other[1])
             step = 8
             while step >= finest:

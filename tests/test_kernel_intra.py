@@ -222,7 +222,7 @@ def deblocked(lines, limits=(MAX_REACH, MAX_REACH), flatness=200, strength=100, 
     return rows
 
 
-@pytest.mark.parametrize("limits", [(1, 1), (3, 3), (5, 5), (7, 7), (1, 3), (7, 3), (5, 7)])
+@pytest.mark.parametrize("limits", [(1, 1), (3, 3), (5, 5), (1, 3), (5, 2), (3, 5)])
 @pytest.mark.parametrize(("jump", "slope"), [(40, 0), (-40, 0), (40, 2), (0, 3)])
 def test_deblocking_turns_a_step_into_a_ramp(jump, slope, limits):
     x = np.arange(16)

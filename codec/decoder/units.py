@@ -19,7 +19,10 @@ from segcodec.codec.syntax.partition import (
     tree_range,
 )
 from segcodec.kernels.native.functions import unit
+from segcodec.kernels.transform import COEFFICIENT_AREA
 from segcodec.kernels.vector import local, scratch
+
+_BLOCK_LEVELS = 3 * COEFFICIENT_AREA
 
 
 @unit
@@ -40,7 +43,7 @@ def _decode_node(coder: Coder, cursor: Cursor, node: Node) -> None:
 @unit
 def decode_units(coder: Coder, frame: FrameState) -> None:
     cursor, root = local(Cursor), local(Node)
-    cursor.frame, cursor.next_levels = frame, scratch(np.int16, 3 * 1024)
+    cursor.frame, cursor.next_levels = frame, scratch(np.int16, _BLOCK_LEVELS)
     first_tree, end_tree = tree_range(frame)
     hint_frame(coder, frame)
     for y in range(0, frame.height, CTU):

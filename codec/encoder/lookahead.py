@@ -16,7 +16,7 @@ from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
 from segcodec.codec.pictures import coded_depth, coded_size, import_frame
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.state import Picture
-from segcodec.codec.structure import GROUP_LENGTH, LOW_DELAY_PERIOD, Slot, Structure
+from segcodec.codec.structure import GROUP_LENGTH, LOW_DELAY_PERIOD, TOP_LAYER, Slot, Structure
 from segcodec.codec.tools import Aid, enabled
 from segcodec.codec.video.format import Frame, VideoFormat
 
@@ -146,7 +146,9 @@ class Lookahead:
             scene = [
                 each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)
             ]
-            source.target = filtered_picture(source, scene, min(slot.layer, 5), self.settings.qp, self.video)
+            source.target = filtered_picture(
+                source, scene, min(slot.layer, TOP_LAYER), self.settings.qp, self.video
+            )
 
     def _importance(self, window: list[_Run]) -> dict[int, np.ndarray]:
         """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
@@ -181,7 +183,7 @@ class Lookahead:
             return 0
         if self.settings.gop == "low-delay":
             return TUNING.low_delay_qp_offsets[slot.layer]
-        return TUNING.key_qp_offset if slot.is_key else TUNING.layer_qp_offsets[min(slot.layer, 5)]
+        return TUNING.key_qp_offset if slot.is_key else TUNING.layer_qp_offsets[min(slot.layer, TOP_LAYER)]
 
     def _plan(self, run: _Run, importance: dict[int, np.ndarray]) -> list[FramePlan]:
         plans = []

@@ -17,12 +17,19 @@ from segcodec.codec.recon.inter import is_mirrored, predict_inter
 from segcodec.codec.recon.motion import take_merged, take_subblocks
 from segcodec.codec.recon.warps import subblock_candidates
 from segcodec.codec.state import Block, Mode, uses
-from segcodec.codec.syntax.inter import OFFSET_DISTANCES, WEDGE_CANDIDATES, may_use_subblocks, may_use_wedge
+from segcodec.codec.syntax.inter import (
+    MERGE_CANDIDATES,
+    OFFSET_DISTANCES,
+    WEDGE_CANDIDATES,
+    may_use_subblocks,
+    may_use_wedge,
+)
 from segcodec.codec.tools import Tool
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.vector import local, scratch
 
+_WEDGE_PREDICTIONS = WEDGE_CANDIDATES * BLOCK_AREA
 REFINEMENT_GAIN = 0.94  # what refinement is expected to leave of a mirrored candidate's plain cost
 
 
@@ -71,7 +78,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1
     )
     search.merge_count, search.warp_count = merge_candidates(search.merges, search.cursor, blank), 0
-    costs = scratch(np.float64, 16)
+    costs = scratch(np.float64, MERGE_CANDIDATES)
     block[0] = blank
     for index in range(search.merge_count):
         block.mode, block.candidate[0] = Mode.MERGE, index
@@ -88,7 +95,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         _list_subblocks(search, shortlist, blank)
     count = min(search.merge_count, WEDGE_CANDIDATES)
     if may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
-        predictions = scratch(np.int16, 36864)
+        predictions = scratch(np.int16, _WEDGE_PREDICTIONS)
         for index in range(count):
             predict_plainly(predictions + index * BLOCK_AREA, search, blank, search.merges[index])
         list_wedges(search, shortlist, blank, predictions, count)

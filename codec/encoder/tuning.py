@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass
 class Tuning:
+    """Each was chosen by BD-rate on the tuning clips."""
+
     lambda_scale: float = 0.8  # squared error for a bit, at 8 bits and QP 12
     leaf_qp_offset: float = 3.0  # for a frame that nothing refers to: over the user's QP,
     leaf_qp_slope: float = 0.2  # and this share of it, as more is inherited when less is coded

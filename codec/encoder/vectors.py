@@ -11,17 +11,18 @@ from segcodec.codec.encoder.workspace import Search, Shortlist, add_to_shortlist
 from segcodec.codec.recon.candidates import clear_motion, scale_vector, set_vector, vector_predictors
 from segcodec.codec.recon.compensate import is_bi
 from segcodec.codec.recon.inter import is_mirrored
-from segcodec.codec.state import MAX_VECTOR, Block, Mode, Motion, uses
+from segcodec.codec.state import MAX_REFERENCES, MAX_VECTOR, Block, Mode, Motion, uses
 from segcodec.codec.syntax.inter import BI_WEIGHT_COUNT, PRECISION_SHIFTS, may_warp, may_weigh
 from segcodec.codec.tools import Tool
 from segcodec.kernels.distortion import sad
+from segcodec.kernels.motion_field import RING
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import I16, Record, table
+from segcodec.kernels.native.memory import I16, Record
 from segcodec.kernels.plane import Plane, block_at
 from segcodec.kernels.vector import clip, local, round_shift, scratch, symmetric_shift
 
 FLOW_GAIN = 0.97  # what optical flow is expected to leave of a mirrored motion's plain cost
-_RING = table([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (1, 1), (-1, 1), (1, -1)])
+_SINGLES = 2 * MAX_REFERENCES
 _LIMIT = MAX_VECTOR - 128  # leaves room to round to any precision
 
 
@@ -78,7 +79,7 @@ def _descend(search: Search, block: Block, cost: float, sides: int, step: int, r
     for _ in range(rounds):
         lowest = cost
         for turn in range(5):
-            x, y = _RING[turn][0], _RING[turn][1]
+            x, y = RING[turn][0], RING[turn][1]
             if turn == 4:
                 x, y = -1 if around[0] < around[1] else 1, -1 if around[2] < around[3] else 1
             around[turn] = _moved_cost(search, moved, block, sides, x * step, y * step)
@@ -156,7 +157,7 @@ def _hunt(search: Search, hunt: _Hunt, side: int, reference: int) -> None:
             for turn in range(8):
                 misses = (
                     0
-                    if _probe(search, hunt, x + reach * _RING[turn][0], y + reach * _RING[turn][1])
+                    if _probe(search, hunt, x + reach * RING[turn][0], y + reach * RING[turn][1])
                     else misses
                 )
             reach *= 2
@@ -211,7 +212,7 @@ def _search_pair(search: Search, block: Block, singles: Block) -> None:
         if start < pairs:
             first, second = start // frame.reference_count[1], start % frame.reference_count[1]
             _copy_list(other.motion, 0, first, singles[first].motion.vector[0])
-            _copy_list(other.motion, 1, second, singles[4 + second].motion.vector[1])
+            _copy_list(other.motion, 1, second, singles[MAX_REFERENCES + second].motion.vector[1])
             if first and second:
                 continue
         else:
@@ -262,11 +263,11 @@ def _list_precisions(search: Search, shortlist: Shortlist, block: Block) -> None
 
 @inline
 def _list_searched(search: Search, shortlist: Shortlist, block: Block) -> None:
-    frame, singles, lowest, best = search.frame, scratch(Block, 8), NEVER, 0
+    frame, singles, lowest, best = search.frame, scratch(Block, _SINGLES), NEVER, 0
     for side in range(2):
         rival = NEVER
         for reference in range(frame.reference_count[side]):
-            single, twin = singles[4 * side + reference], -1
+            single, twin = singles[MAX_REFERENCES * side + reference], -1
             single[0] = block
             for earlier in range(side * frame.reference_count[0]):
                 twin = (
@@ -281,7 +282,7 @@ def _list_searched(search: Search, shortlist: Shortlist, block: Block) -> None:
                 cost = _search_reference(search, single, side, reference, rival) + reference
             rival = min(rival, cost)
             if cost < lowest:
-                lowest, best = cost, 4 * side + reference
+                lowest, best = cost, MAX_REFERENCES * side + reference
     _list_precisions(search, shortlist, singles[best])
     _search_pair(search, block, singles)
     _list_precisions(search, shortlist, block)

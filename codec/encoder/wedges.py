@@ -14,7 +14,7 @@ from segcodec.codec.encoder.workspace import (
 from segcodec.codec.recon.motion import take_merged
 from segcodec.codec.recon.wedges import WEDGE_LINES, blend_wedge
 from segcodec.codec.state import Block, Mode
-from segcodec.codec.syntax.inter import WEDGES
+from segcodec.codec.syntax.inter import WEDGE_CANDIDATES, WEDGES
 from segcodec.kernels.distortion import ONES
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, table
@@ -34,6 +34,7 @@ from segcodec.kernels.vector import (
     total,
 )
 
+_ERRORS = WEDGE_CANDIDATES * WEDGES
 _v, _u = (np.mgrid[:8, :8].reshape(2, 64, 1) - 3.5) / 4
 # By grid cell and wedge: the second motion's share, in quarters.
 _SHARES = table(
@@ -73,7 +74,7 @@ def _second_side_errors(errors: I32, grid: I16) -> None:
 
 @inline
 def _best_wedge(first: I32, second: I32) -> int:
-    """The least change in error from giving a wedge's second side to the other motion, times 128, plus that wedge."""
+    """The wedge whose second side gains most from the other motion, plus 128 times the change in error."""
     best = splat(np.int32, 16, 1 << 30)
     for wedge in range(0, WEDGES, 16):
         change = load(second + wedge, 16) - load(first + wedge, 16)
@@ -84,7 +85,11 @@ def _best_wedge(first: I32, second: I32) -> int:
 @unit
 def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions: I16, count: int) -> None:
     """`predictions` are the plain luma of the first `count` merge candidates."""
-    grid, errors, wholes = scratch(np.int16, 64), scratch(np.int32, 480), scratch(np.int64, 8)
+    grid, errors, wholes = (
+        scratch(np.int16, 64),
+        scratch(np.int32, _ERRORS),
+        scratch(np.int64, WEDGE_CANDIDATES),
+    )
     for index in range(count):
         _grid_errors(grid, search, blank, predictions + index * BLOCK_AREA)
         _second_side_errors(errors + index * WEDGES, grid)

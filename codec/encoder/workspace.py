@@ -60,7 +60,7 @@ class Shortlist(Record):
 
 
 class CellCosts(Record):
-    """A motion's Hadamard error in each 8x8 cell of the unit, so that other partitions need not predict again."""
+    """A motion's Hadamard error in each 8x8 cell of the unit, for other partitions to reuse."""
 
     motion: Motion = embed()
     stamp: int

@@ -29,9 +29,11 @@ NEIGHBOURS = 13
 # Each coordinate is the block's own, plus so many halves of its size, plus so many samples.
 # The adjacent ones are left, above, above right, below left and above left.
 _NEIGHBOURS = table(
-    [(0, -1, 2, -1), (2, -1, 0, -1), (2, 0, 0, -1), (0, -1, 2, 0), (0, -1, 0, -1)]
-    + [(0, -1, 1, -1), (1, -1, 0, -1)]
-    + [(-2, -1, 2, -1), (2, -1, -2, -1), (-2, -1, -2, -1), (-4, -1, 1, 0), (1, 0, -4, -1), (2, 0, -2, -1)]
+    [
+        *[(0, -1, 2, -1), (2, -1, 0, -1), (2, 0, 0, -1), (0, -1, 2, 0), (0, -1, 0, -1)],
+        *[(0, -1, 1, -1), (1, -1, 0, -1), (-2, -1, 2, -1), (2, -1, -2, -1), (-2, -1, -2, -1)],
+        *[(-4, -1, 1, 0), (1, 0, -4, -1), (2, 0, -2, -1)],
+    ]
 )
 TEMPLATE = 4  # samples above and left of a block, by which candidates are ordered
 

@@ -2,14 +2,19 @@
 
 import enum
 
-_reserved = [0]
+
+class Numbering:
+    """Each call hands out so many consecutive numbers, and returns the first."""
+
+    def __init__(self, start: int) -> None:
+        self.end = start
+
+    def __call__(self, count: int) -> int:
+        self.end += count
+        return self.end - count
 
 
-def _reserve(count: int) -> int:
-    _reserved.append(_reserved[-1] + count)
-    return _reserved[-2]
-
-
+_reserve = Numbering(0)
 LEVEL_BINS = 4  # a level's first bins say whether it exceeds 0, 1, 2 and 3
 LEVEL_CLASSES = 8  # of the neighbouring levels' sum
 LEVEL_REGIONS = 4  # of the distance from the DC coefficient
@@ -73,4 +78,4 @@ class Context(enum.IntEnum):
     HALF_INDEX = _reserve(3 * 3)
 
 
-CONTEXTS = _reserved[-1]
+CONTEXTS = _reserve.end

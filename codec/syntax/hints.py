@@ -9,17 +9,13 @@ import enum
 
 from segcodec.codec.state import Block, FrameState, Mode, Tree, block_covering, has_residual, motion_cell
 from segcodec.codec.syntax.coder import Coder, Role
+from segcodec.codec.syntax.contexts import Numbering
 from segcodec.codec.syntax.model import EMBEDDINGS, add_hint
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.vector import bit_length, clip, log2
 
 FRAME_HINTS = 4
-_reserved = [1]  # embedding 0 pads the training trace
-
-
-def _reserve(count: int) -> int:
-    _reserved.append(_reserved[-1] + count)
-    return _reserved[-2]
+_reserve = Numbering(1)  # embedding 0 pads the training trace
 
 
 class Hint(enum.IntEnum):
@@ -66,7 +62,7 @@ class Hint(enum.IntEnum):
     SPLIT_DEPTH = _reserve(2 * 4)
 
 
-assert _reserved[-1] <= EMBEDDINGS
+assert _reserve.end <= EMBEDDINGS
 
 
 @inline

@@ -63,6 +63,6 @@ def fit_counters(tallies: np.ndarray) -> np.ndarray:
 
 
 def train(corpus: Corpus) -> dict[str, np.ndarray]:
-    """The mixer reads the present counters, so a second run, with these weights in place, refines the first."""
+    """The mixer reads the present counters, so a second run on these weights refines the first."""
     traces = collect_traces(corpus)
     return {"counters": fit_counters(traces.tallies), **fit_mixer(np.concatenate(traces.bins))}

@@ -13,7 +13,7 @@ from pathlib import Path
 import platformdirs
 from llvmlite import binding
 
-from segcodec.kernels.native import progress
+from segcodec.kernels.native import progress, usable_cores
 from segcodec.kernels.native.fingerprint import object_name, target_machine
 from segcodec.kernels.native.functions import Compiled, Unit
 
@@ -21,10 +21,6 @@ MAX_COMPILERS = 8
 UNITS_PER_COMPILER = 4  # a compiler process takes as long to start as this many units take to compile
 
 _lock = threading.Lock()
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def link_packages(*packages: str) -> None:

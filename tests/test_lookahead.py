@@ -1,0 +1,52 @@
+import numpy as np
+import pytest
+from clips import luma_psnr, noise_clip, real_clip
+from streams import encoded
+
+from segcodec.codec import EncoderSettings, VideoFormat
+from segcodec.codec.encoder.lookahead import Lookahead
+from segcodec.codec.pictures import export_frame
+
+FORMAT = VideoFormat(128, 64)
+
+
+def planned(frames, **settings):
+    groups = Lookahead(FORMAT, EncoderSettings(**settings)).groups(frames)
+    return {plan.index: plan for _, plans in groups for plan in plans}
+
+
+@pytest.mark.parametrize(("gop", "index"), [("random-access", 0), ("low-delay", 8)])
+def test_what_later_frames_inherit_gets_a_lower_qp(gop, index):
+    (still,) = real_clip(1, FORMAT)[1]
+    frames = [
+        (np.hstack([still[0][:, :64], noise[0][:, 64:]]), *still[1:]) for noise in noise_clip(FORMAT, 17)
+    ]
+    qps = planned(frames, gop=gop)[index].qps
+    assert qps[:, :3].mean() < qps[:, 5:].mean() - 3
+
+
+def test_the_temporal_filter_takes_noise_out_of_a_key_frame():
+    (clean,), random = real_clip(1, FORMAT)[1], np.random.default_rng(0)
+    noisy = [
+        tuple(
+            np.clip(plane + random.normal(0, 3, plane.shape).round(), 0, 255).astype(np.uint8)
+            for plane in clean
+        )
+        for _ in range(9)
+    ]
+    target = export_frame(planned(noisy)[0].target, FORMAT)
+    assert luma_psnr([target], [clean], FORMAT) > luma_psnr(noisy[:1], [clean], FORMAT) + 4
+
+
+def test_low_delay_never_depends_on_later_frames():
+    frames = real_clip(8, FORMAT)[1]
+    (whole,), (start,) = (encoded(clip, FORMAT, gop="low-delay")[1] for clip in (frames, frames[:5]))
+    assert whole.payloads[:5] == start.payloads
+
+
+def test_quality_does_not_drift_far_from_the_key_frame():
+    format, frames = real_clip(25, VideoFormat(48, 32))
+    frames = (frames + frames[::-1]) * 6
+    recon = encoded(frames, format, keyint=0, qp=27)[2]
+    early, late = (luma_psnr(recon[part], frames[part], format) for part in (slice(50, 150), slice(200, 300)))
+    assert late == pytest.approx(early, abs=0.7)

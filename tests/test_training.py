@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from clips import real_clip, write_clip
+from safetensors.numpy import load_file
+
+from segcodec.codec import VideoFormat
+from segcodec.codec.syntax.model import HIDDEN_BITS, HIDDEN_LIMIT, TRACE_COLUMNS, WEIGHT_BITS
+from segcodec.codec.training.mixer import fit_mixer
+from segcodec.codec.weights import load_weights, weights_path
+from segcodec.kernels.transform import MATRIX_BITS
+
+
+@pytest.mark.parametrize("part", ["entropy", "secondary", "alf"])
+def test_training_writes_tables_like_the_shipped_ones_and_leaves_those_alone(segcodec, tmp_path, part):
+    (tmp_path / "clips").mkdir()
+    write_clip(tmp_path / "clips" / "one.y4m", *real_clip(5, VideoFormat(64, 64)))
+    before = weights_path(part).read_bytes()
+    segcodec("train", part, "clips", "-o", "new.safetensors")
+    tables = load_file(tmp_path / "new.safetensors")
+    layout = {name: (table.shape, table.dtype) for name, table in load_weights(part).items()}
+    assert {name: (table.shape, table.dtype) for name, table in tables.items()} == layout
+    assert weights_path(part).read_bytes() == before
+    for kernels in tables.values() if part == "secondary" else ():
+        exact = kernels / (1 << MATRIX_BITS)
+        assert abs(exact @ exact.swapaxes(-1, -2) - np.eye(exact.shape[-1])).max() < 0.002
+
+
+def test_a_tiny_clip_is_refused_and_nothing_is_written(segcodec, tmp_path):
+    write_clip(tmp_path / "tiny.y4m", *real_clip(2, VideoFormat(16, 16)))
+    assert "at least 32x32" in segcodec("train", "entropy", "tiny.y4m", "-o", "out", status=1).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["tiny.y4m"]
+
+
+def test_the_mixer_learns_what_only_two_hints_together_tell():
+    bins = np.zeros((60_000, TRACE_COLUMNS), np.int16)
+    first, second = np.random.default_rng(0).integers(2, size=(2, len(bins)))
+    bins[:, 1], bins[:, 4], bins[:, 5] = first ^ second, 1 + first, 3 + second
+    tables = fit_mixer(bins)
+    for a, b in np.ndindex(2, 2):
+        hidden = np.clip(tables["embeddings"][[1 + a, 3 + b]].sum(axis=0), 0, HIDDEN_LIMIT)
+        logit = (hidden @ tables["weights"][0] + tables["bias"][0]) / 2 ** (HIDDEN_BITS + WEIGHT_BITS)
+        assert (logit if a ^ b else -logit) > 2
