@@ -8,9 +8,8 @@ from segcodec.kernels.distortion import hadamard_error, sad, sse
 from segcodec.kernels.flow import average_along_flow, follow_offsets
 from segcodec.kernels.interpolate import average_blocks, interpolate, interpolate_roughly
 from segcodec.kernels.intra import HORIZONTAL, PLANAR, VERTICAL, Edges, predict_intra
-from segcodec.kernels.matching import match_bilaterally
 from segcodec.kernels.native.functions import unit
-from segcodec.kernels.native.memory import I16, I32, Record, embed
+from segcodec.kernels.native.memory import I16, Record, embed
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block
 from segcodec.kernels.transform import MAX_FREQUENCIES, Basis, add_inverse_transform, forward_transform
 
@@ -33,7 +32,6 @@ class Kernel(enum.IntEnum):
     INTRA_FROM_LEFT = enum.auto()
     CHROMA_MODEL = enum.auto()
     OPTICAL_FLOW = enum.auto()
-    BILATERAL_MATCH = enum.auto()
     AFFINE_OFFSETS = enum.auto()
     DEBLOCK = enum.auto()
 
@@ -45,7 +43,6 @@ class Operands(Record):
     out: I16 = embed(2, BLOCK_AREA)
     edges: Edges = embed()
     guide: Guide = embed()
-    shift: I32 = embed(2)
 
 
 @unit
@@ -68,7 +65,7 @@ def repeat_kernel(kernel: int, operands: Operands, side: int, calls: int) -> Non
         elif kernel == Kernel.INTERPOLATE_4_TAPS:
             interpolate_roughly(out, samples, stride, side, side, 5, 19, DEPTH)
         elif kernel == Kernel.AVERAGE:
-            average_blocks(out, first, second, side, side, 4, DEPTH)
+            average_blocks(out, first, second, side, side, DEPTH)
         elif kernel == Kernel.FORWARD_TRANSFORM:
             forward_transform(out, first, side, side, Basis.DCT2, Basis.DCT2, DEPTH)
         elif kernel == Kernel.INVERSE_TRANSFORM:
@@ -84,8 +81,6 @@ def repeat_kernel(kernel: int, operands: Operands, side: int, calls: int) -> Non
             predict_from_guide(out, operands.out[1], guide, samples, samples, stride, True, True, FEATURES)
         elif kernel == Kernel.OPTICAL_FLOW:
             average_along_flow(out, first, second, side, side, DEPTH)
-        elif kernel == Kernel.BILATERAL_MATCH:
-            match_bilaterally(operands.shift, first, second, side, side)
         elif kernel == Kernel.AFFINE_OFFSETS:
             follow_offsets(out, second)
         elif kernel == Kernel.DEBLOCK:

@@ -13,7 +13,6 @@ from segcodec.kernels.plane import BLOCK_AREA, MAX_BLOCK, extend_borders, new_pl
 SIDES = (4, 8, 16, 32, 64)
 _FEWER_SIDES = {
     Kernel.OPTICAL_FLOW: (8, 16),
-    Kernel.BILATERAL_MATCH: (8, 16),
     Kernel.AFFINE_OFFSETS: (8,),
     Kernel.DEBLOCK: (8,),  # four lines of 16 samples
 }

@@ -33,7 +33,7 @@ class Mode(enum.IntEnum):
     MERGE = 4  # this and all that follow take their motion from a list of candidates
     OFFSET = 5  # a merge candidate, moved a little
     WEDGE = 6  # two merge candidates, blended along a line
-    SUBBLOCK = 7  # motion that varies across the block, from temporal or affine candidates
+    SUBBLOCK = 7  # an affine model from the neighbours
 
 
 class Correction(enum.IntEnum):
@@ -49,7 +49,6 @@ class Transform(enum.IntEnum):
     SINE = 1  # the first of four pairings of DST-VII and DCT-VIII
     SKIP = 5
     SECONDARY = 6  # the first of SECONDARY_KERNELS that follow a DCT
-    HALF = 9  # the first of four that cover only the left, right, top or bottom half
 
 
 SECONDARY_KERNELS = 3
@@ -60,7 +59,6 @@ SECONDARY_SPAN = 48  # the most coefficients that a secondary transform mixes
 class Motion(Record):
     vector: I16 = embed(2, 2)  # by list, (x, y) in 1/16 luma sample; zero where the list is unused
     reference: I8 = embed(2)  # by list; -1 where it is unused, so (-1, -1) means no motion
-    weight: Int16  # an index into BI_WEIGHTS
 
 
 class Residual(Record):
@@ -84,7 +82,6 @@ class Block(Record):
     qp: Int8
     direction: Int8  # the luma intra mode
     chroma_mode: Int8
-    line: Int8  # how far from the block intra prediction takes its samples
     candidate: I8 = embed(2)  # merge indices, or for coded vectors each list's predictor
     variant: Int8  # which offset or wedge; for coded affine motion, whether it has all six parameters
     precision: Int8  # of coded vectors
@@ -188,14 +185,6 @@ def plane_range(frame: FrameState, tree: int) -> tuple[int, int]:
 @inline
 def plane_size(frame: FrameState, block: Block, plane: int) -> tuple[int, int]:
     return block.width >> frame.shift_x[plane], block.height >> frame.shift_y[plane]
-
-
-@inline
-def transform_size(frame: FrameState, block: Block, plane: int, transform: int) -> tuple[int, int]:
-    width, height = plane_size(frame, block, plane)
-    if transform < Transform.HALF:
-        return width, height
-    return (width >> 1, height) if transform < Transform.HALF + 2 else (width, height >> 1)
 
 
 @inline

@@ -18,20 +18,15 @@ class Tool(enum.IntFlag):
     SECONDARY = 1 << 6  # trained secondary transforms
     TSKIP = 1 << 7  # transform skip
     CFL = 1 << 8  # chroma from luma
-    MRL = 1 << 9  # intra prediction from farther lines
-    AFFINE = 1 << 10  # affine motion
-    SBTMVP = 1 << 11  # temporal motion for each 8x8 cell
-    DMVR = 1 << 12  # bilateral refinement of merged vectors
-    BDOF = 1 << 13  # bi-directional optical flow
-    AMVR = 1 << 14  # adaptive vector precision
-    MMVD = 1 << 15  # merge with an offset
-    WEDGE = 1 << 16  # two motions blended along a line
-    BCW = 1 << 17  # unequal bi-prediction weights
-    REORDER = 1 << 18  # merge lists ordered by template
-    OBMC = 1 << 19  # overlapped motion compensation
-    LIC = 1 << 21  # inter prediction corrected by its errors around the block
-    SBT = 1 << 22  # a residual in only half of a block
-    MIXER = 1 << 20  # the network that refines each bin's probability
+    AFFINE = 1 << 9  # affine motion
+    BDOF = 1 << 10  # bi-directional optical flow
+    AMVR = 1 << 11  # adaptive vector precision
+    MMVD = 1 << 12  # merge with an offset
+    WEDGE = 1 << 13  # two motions blended along a line
+    REORDER = 1 << 14  # merge lists ordered by template
+    OBMC = 1 << 15  # overlapped motion compensation
+    LIC = 1 << 16  # inter prediction corrected by its errors around the block
+    MIXER = 1 << 17  # the network that refines each bin's probability
 
 
 class Aid(enum.IntFlag):

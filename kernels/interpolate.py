@@ -15,7 +15,6 @@ from segcodec.kernels.vector import (
     lane_numbers,
     load,
     madd,
-    pair,
     reinterpret,
     round_shift,
     scratch,
@@ -151,19 +150,13 @@ def round_block(out: I16, precise: I16, width: int, height: int, depth: int) -> 
 
 
 @unit
-def average_blocks(
-    out: I16, first: I16, second: I16, width: int, height: int, eighths: int, depth: int
-) -> None:
-    """Two interpolated blocks as samples, with so many eighths of the second."""
-    shift, weights = PRECISE_BITS - depth + 3, pair(8 - eighths, eighths)
+def average_blocks(out: I16, first: I16, second: I16, width: int, height: int, depth: int) -> None:
+    """The mean of two interpolated blocks, as samples."""
     for y in range(height):
         for at in range(y * STRIDE, y * STRIDE + width, LANES):
             a, b = load(first + at, LANES), load(second + at, LANES)
-            even, odd = madd(zip_even(a, b), weights), madd(zip_odd(a, b), weights)
-            store(
-                out + at,
-                clip(_merged(round_shift(even, shift), round_shift(odd, shift)), 0, (1 << depth) - 1),
-            )
+            mean = (a & b) + ((a ^ b) >> 1)  # rounded down, without overflow
+            store(out + at, clip(round_shift(mean, PRECISE_BITS - depth), 0, (1 << depth) - 1))
 
 
 @inline

@@ -45,7 +45,6 @@ class Edges(Record):
 
     above: I16 = embed(EDGE_LENGTH)
     left: I16 = embed(EDGE_LENGTH)
-    line: int  # the samples between that line and the block
 
 
 @inline
@@ -113,26 +112,26 @@ def _pull_to_side(out: I16, side: I16, width: int, height: int, steps: int, dept
 
 @unit
 def _predict_downwards(
-    out: I16, main: I16, side: I16, width: int, height: int, steps: int, line: int, smooth: bool, depth: int
+    out: I16, main: I16, side: I16, width: int, height: int, steps: int, smooth: bool, depth: int
 ) -> None:
     """The direction `steps` from the vertical, positive towards the top right."""
     slope = SLOPES[abs(steps)] if steps >= 0 else -SLOPES[-steps]
     if steps < 0:  # project the side onto the main line, left of the corner
         extended = scratch(np.int16, 192) + 80
         store(extended, load(main, 96))
-        for i in range(1, 2 - ((height + line) * slope >> 5)):
-            extended[-i] = side[min(round_shift(i * _INVERSE_SLOPES[-steps], 9), height + line)]
+        for i in range(1, 2 - (height * slope >> 5)):
+            extended[-i] = side[min(round_shift(i * _INVERSE_SLOPES[-steps], 9), height)]
         main = extended
     filters = _SMOOTH_FILTER if smooth else SHORT_FILTER
     for y in range(height):
-        position = (y + 1 + line) * slope
-        start, factors = main + line + (position >> 5), filters[position & 31]
+        position = (y + 1) * slope
+        start, factors = main + (position >> 5), filters[position & 31]
         for x in range(0, width, LANES):
             store(
                 out + y * STRIDE + x,
                 clip(filter_across(start + x, factors, TAP_BITS, 2, LANES), 0, (1 << depth) - 1),
             )
-    if steps >= 0 and line == 0:
+    if steps >= 0:
         _pull_to_side(out, side, width, height, steps, depth)
 
 
@@ -158,14 +157,14 @@ def predict_intra(
             above, left = scratch(np.int16, 96), scratch(np.int16, 96)
             _smooth(above, edges.above, width)
             _smooth(left, edges.left, height)
-        _predict_flat(out, above + edges.line, left + edges.line, width, height, direction == PLANAR)
+        _predict_flat(out, above, left, width, height, direction == PLANAR)
         return
     direction = widened_direction(direction, width, height)
     steps = direction - VERTICAL if direction >= DIAGONAL else HORIZONTAL - direction
-    smooth = luma and edges.line == 0 and abs(steps) > _SMOOTH_BEYOND[log2(width * height) >> 1]
+    smooth = luma and abs(steps) > _SMOOTH_BEYOND[log2(width * height) >> 1]
     if direction >= DIAGONAL:
-        _predict_downwards(out, above, left, width, height, steps, edges.line, smooth, depth)
+        _predict_downwards(out, above, left, width, height, steps, smooth, depth)
     else:
         turned = scratch(np.int16, BLOCK_AREA)
-        _predict_downwards(turned, left, above, height, width, steps, edges.line, smooth, depth)
+        _predict_downwards(turned, left, above, height, width, steps, smooth, depth)
         transpose_block(out, turned, height, width)

@@ -14,14 +14,12 @@ from segcodec.kernels.plane import BLOCK_AREA, LANES, STRIDE
 from segcodec.kernels.vector import (
     Vector,
     clip,
-    lane_numbers,
     load,
     log2,
     madd,
     reinterpret,
     round_shift,
     scratch,
-    select,
     splat,
     store,
     zip_even,
@@ -186,12 +184,9 @@ def add_inverse_transform(
         columns, min(height, MAX_FREQUENCIES), middle, residual, STRIDE, height, used_height, width, shift
     )
     brightest = (1 << depth) - 1
-    limit = select(
-        lane_numbers(np.int16, LANES) < width, splat(np.int16, LANES, brightest), 0
-    )  # spares what lies beside
     for y in range(height):
         for x in range(y * STRIDE, y * STRIDE + width, LANES):
-            change = min(max(load(residual + x, LANES), -limit), limit)
+            change = clip(load(residual + x, LANES), -brightest, brightest)
             store(samples + x, clip(load(samples + x, LANES) + change, 0, brightest))
 
 

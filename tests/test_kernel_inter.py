@@ -1,4 +1,4 @@
-"""Interpolation, blending, optical flow and bilateral matching."""
+"""Interpolation, blending and optical flow."""
 
 from itertools import product
 
@@ -34,7 +34,6 @@ from segcodec.kernels.interpolate import (
     interpolate_roughly,
     round_block,
 )
-from segcodec.kernels.matching import BILATERAL_RANGE, match_bilaterally
 from segcodec.kernels.plane import LANES
 
 each_filter = pytest.mark.parametrize(
@@ -88,10 +87,9 @@ def test_rounding_and_averaging(kind, depth):
         a, b = precise_pair(kind, width, height)
         round_block(out, scratch_block(a), width, height, depth)
         assert_block(out, rounded_shift(a, PRECISE_BITS - depth).clip(0, top))
-        for eighths in range(-2, 11):
-            average_blocks(out, scratch_block(a), scratch_block(b), width, height, eighths, depth)
-            exact = rounded_shift(a * (8 - eighths) + b * eighths, PRECISE_BITS - depth + 3)
-            assert_block(out, exact.clip(0, top))
+        average_blocks(out, scratch_block(a), scratch_block(b), width, height, depth)
+        exact = rounded_shift(a + b, PRECISE_BITS - depth + 1)
+        assert_block(out, exact.clip(0, top))
 
 
 @each_depth
@@ -184,36 +182,5 @@ def test_flow_finds_the_picture_midway(right, down, width, height, depth):
     first, second = precise_block(width, height, -right, -down), precise_block(width, height, right, down)
     flowed, plain, wanted = scratch_block(), scratch_block(), shifted_texture(width, height, depth=depth)
     average_along_flow(flowed, first, second, width, height, depth)
-    average_blocks(plain, first, second, width, height, 4, depth)
+    average_blocks(plain, first, second, width, height, depth)
     assert rms(flowed[:height, :width] - wanted) < 0.5 * rms(plain[:height, :width] - wanted)
-
-
-def matched(first, second, width, height):
-    shift = np.zeros(2, np.int32)
-    return match_bilaterally(shift, first, second, width, height), shift / 16
-
-
-@each_kind
-@each_tile
-def test_bilateral_matching_finds_every_whole_shift(width, height, kind):
-    picture, reach = random_samples(kind, (32, 32), PRECISE_BITS), BILATERAL_RANGE
-    for x, y in product(range(-reach, reach + 1), repeat=2):
-        first, second = (scratch_block(picture[reach + way * y :, reach + way * x :]) for way in (-1, 1))
-        gap, shift = matched(first, second, width, height)
-        assert gap == 0 and shift.round().tolist() == [x, y]
-
-
-@each_kind
-@each_tile
-def test_the_bilateral_gap_is_the_least_sad_of_every_other_row(width, height, kind):
-    first, second = random_samples(kind, (2, height + 2 * BILATERAL_RANGE, width + 2 * BILATERAL_RANGE), 14)
-    one, other = (sliding_window_view(block >> 4, (height, width))[..., ::2, :] for block in (first, second))
-    gaps = abs(one - other[::-1, ::-1]).sum(axis=(2, 3))
-    gaps[BILATERAL_RANGE, BILATERAL_RANGE] -= gaps[BILATERAL_RANGE, BILATERAL_RANGE] >> 2
-    assert matched(scratch_block(first), scratch_block(second), width, height)[0] == gaps.min()
-
-
-@pytest.mark.parametrize(("right", "down"), [(0.3, 0), (0, -0.4), (-1.3, 0.7), (0.75, 1.25)])
-def test_bilateral_matching_finds_fractions(right, down):
-    _, shift = matched(precise_block(20, 20, -right, -down), precise_block(20, 20, right, down), 16, 16)
-    assert_allclose(shift, [right, down], 0, 0.2)

@@ -17,7 +17,6 @@ from blocks import (
 from filter_frames import plane_of
 from numpy.testing import assert_allclose, assert_array_equal
 
-from segcodec.codec.syntax.intra import LINES
 from segcodec.kernels import intra
 from segcodec.kernels.chroma_model import (
     FEATURES,
@@ -33,8 +32,8 @@ from segcodec.kernels.intra import DC, DIAGONAL, DIRECTIONS, EDGE_LENGTH, HORIZO
 from segcodec.kernels.plane import STRIDE
 
 
-def predicted(above, left, width, height, direction, luma, depth, line=0):
-    out, edges = scratch_block(), intra.Edges(above=above, left=left, line=line)
+def predicted(above, left, width, height, direction, luma, depth):
+    out, edges = scratch_block(), intra.Edges(above=above, left=left)
     intra.predict_intra(out, edges, width, height, direction, luma, depth)
     return out[:height, :width]
 
@@ -78,15 +77,15 @@ def test_planar_and_dc(direction, luma, kind, depth):
         assert_block(predicted(*edges, width, height, direction, luma, depth), value, 0.5)
 
 
-def projected(main, side, width, height, steps, line, taps, top):
+def projected(main, side, width, height, steps, taps, top):
     """Prediction from the top edge, which the side's samples continue to the left of the corner."""
     slope, (y, x) = int(np.sign(steps) * SLOPES[abs(steps)]), np.indices((height, width))
     inverse = round(16384 / abs(slope)) if slope else 0
-    continued = side[np.minimum(rounded_shift(np.arange(99, 0, -1) * inverse, 9), height + line)]
-    whole, phase = divmod((y + 1 + line) * slope, 32)
-    samples = np.concatenate([continued, main])[(99 + line + x + whole)[..., None] + np.arange(4)]
+    continued = side[np.minimum(rounded_shift(np.arange(99, 0, -1) * inverse, 9), height)]
+    whole, phase = divmod((y + 1) * slope, 32)
+    samples = np.concatenate([continued, main])[(99 + x + whole)[..., None] + np.arange(4)]
     out = rounded_shift((samples * taps[phase]).sum(axis=2), TAP_BITS).clip(0, top)
-    if line or slope < 0:
+    if slope < 0:
         return out
     if slope == 0:
         share = fading(x, ((width * height).bit_length() - 3) >> 2)
@@ -97,27 +96,24 @@ def projected(main, side, width, height, steps, line, taps, top):
 
 
 @pytest.mark.parametrize(("kind", "depth"), [("noise", 10), ("extreme", 12)])
-@pytest.mark.parametrize(("luma", "line"), [(False, 0), *((True, int(line)) for line in LINES)])
-def test_directions(luma, line, kind, depth):
+@pytest.mark.parametrize("luma", [False, True])
+def test_directions(luma, kind, depth):
     above, left = random_edges(kind, depth)
     for (width, height), direction in product(SIZES, range(2, DIRECTIONS)):
         from_top, steps = course(direction, width, height)
-        smooth = (
-            luma and not line and abs(steps) > intra._SMOOTH_BEYOND[((width * height).bit_length() - 1) >> 1]
-        )
-        rest = steps, line, intra.SMOOTH_TAPS if smooth else SHORT_TAPS, (1 << depth) - 1
+        smooth = luma and abs(steps) > intra._SMOOTH_BEYOND[((width * height).bit_length() - 1) >> 1]
+        rest = steps, intra.SMOOTH_TAPS if smooth else SHORT_TAPS, (1 << depth) - 1
         expected = (
             projected(above, left, width, height, *rest)
             if from_top
             else projected(left, above, height, width, *rest).T
         )
-        got = predicted(above, left, width, height, direction, luma, depth, line)
+        got = predicted(above, left, width, height, direction, luma, depth)
         assert np.array_equal(got, expected), (width, height, direction)
 
 
-@pytest.mark.parametrize("line", LINES.tolist())
-def test_each_direction_continues_stripes_of_its_angle(line):
-    along, corner = np.arange(EDGE_LENGTH) - 1 - line, -1 - line
+def test_each_direction_continues_stripes_of_its_angle():
+    along, corner = np.arange(EDGE_LENGTH) - 1, -1
     for (width, height), direction in product(SIZES, range(2, DIRECTIONS)):
         from_top, steps = course(direction, width, height)
         slope = np.sign(steps) * SLOPES[abs(steps)] / 32
@@ -126,9 +122,7 @@ def test_each_direction_continues_stripes_of_its_angle(line):
         def stripes(x, y, normal=normal):
             return 2048 + 1000 * np.sin((normal[0] * x + normal[1] * y) / 5)
 
-        got = predicted(
-            stripes(along, corner), stripes(corner, along), width, height, direction, True, 12, line
-        )
+        got = predicted(stripes(along, corner), stripes(corner, along), width, height, direction, True, 12)
         error = got - stripes(*np.indices((height, width))[::-1])
         assert rms(error) < 1000 / 5 / 3, (
             width,

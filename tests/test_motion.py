@@ -139,8 +139,8 @@ def test_a_warped_block_follows_its_model_at_each_sample(warp):
     assert warped < prediction_error(frame, block, wanted) / 10
 
 
-@pytest.mark.parametrize(("tool", "velocity"), [(Tool.DMVR, (0.3, -0.2)), (Tool.BDOF, (0.15, -0.1))])
-def test_refinement_corrects_a_vector_that_is_a_little_off(tool, velocity):
+def test_optical_flow_corrects_a_vector_that_is_a_little_off():
+    tool, velocity = Tool.BDOF, (0.15, -0.1)
     block, wanted = block_of(32, 32, 32, 32, Mode.MERGE), shifted_texture(32, 32, 32, 32)
     refined, plain = (prediction_error(middle_frame(tools, velocity), block, wanted) for tools in (tool, 0))
     assert refined < plain / 2
@@ -158,7 +158,7 @@ def pooled(values, rows, across):
 
 @pytest.mark.parametrize("size", [(8, 8), (16, 16), (32, 8), (16, 64), (64, 64)], ids=str)
 def test_the_search_the_blend_and_the_stored_motion_agree_on_each_wedge(size):
-    frame, motion, (width, height) = middle_frame(), Motion(), size
+    motion, (width, height) = Motion(), size
     searched = wedge_search._SHARES.reshape(32, WEDGES, 2).swapaxes(0, 1).reshape(WEDGES, 8, 8) / 4
     for variant in range(WEDGES):
         block = block_of(0, 0, *size, Mode.WEDGE, variant=variant, motion=past((0, 0)), second=past((1, 1)))
@@ -168,5 +168,5 @@ def test_the_search_the_blend_and_the_stored_motion_agree_on_each_wedge(size):
         assert ((pooled(shares, 8, 8) - 0.5) * (searched[variant] - 0.5)).min() >= 0
         assert_allclose(wedge_shares(block, 1), pooled(shares, height // 2, width // 2), 0, 0.08)
         for (row, column), share in np.ndenumerate(pooled(shares, height // 8, width // 8)):
-            cell_motion(motion, frame, block, 8 * column, 8 * row)
+            cell_motion(motion, block, 8 * column, 8 * row)
             assert abs(share - motion.vector[0, 0]) < 0.55

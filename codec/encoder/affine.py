@@ -12,11 +12,9 @@ from segcodec.codec.recon.inter import fetch_warped
 from segcodec.codec.recon.motion import add_differences, predict_parameters, warp_step
 from segcodec.codec.state import Block, Mode, uses
 from segcodec.codec.syntax.inter import (
-    BI_WEIGHTS,
     MAX_DIFFERENCE,
     PRECISION_SHIFTS,
     difference_count,
-    may_weigh,
 )
 from segcodec.codec.tools import Tool
 from segcodec.kernels.flow import tile_gradients
@@ -143,8 +141,7 @@ def _step(search: Search, fit: _Fit, side: int) -> None:
         system[9 * i] = system[9 * i] * 1.02 + 1
     count, wanted = difference_count(block), fit.wanted[side]
     _solve(system, count)
-    eighths = BI_WEIGHTS[block.motion.weight]
-    scale = 32.0 * 8 / (eighths if side else 8 - eighths) if is_bi(block.motion) else 32.0
+    scale = 64.0 if is_bi(block.motion) else 32.0  # for doubled gradients, in 1/16 sample
     zoom, turn = scale * system[22], scale * system[30]
     stretch, shear = (scale * system[38], scale * system[46]) if count == 6 else (0.0, 0.0)
     changes = (
@@ -204,7 +201,6 @@ def try_affine(search: Search, blank: Block, start: Block, rounds: int) -> None:
     block = fit.block
     block[0] = blank
     block.mode, block.motion = Mode.AFFINE, start.motion
-    block.motion.weight = block.motion.weight if may_weigh(search.frame, block) and is_bi(block.motion) else 0
     if start.mode == Mode.AFFINE:
         block.variant, block.precision = start.variant, start.precision
     _aim_at(fit, start)

@@ -14,7 +14,7 @@ from segcodec.codec.encoder.workspace import (
 )
 from segcodec.codec.recon.compensate import Area, combine, fetch, set_area
 from segcodec.codec.recon.correction import Surround, apply_correction, correct_plane, gather_surround
-from segcodec.codec.recon.inter import predict_inter
+from segcodec.codec.recon.inter import follows_flow, predict_inter
 from segcodec.codec.recon.overlap import apply_overlap
 from segcodec.codec.state import Block, Correction, Motion
 from segcodec.kernels.distortion import hadamard_error
@@ -22,6 +22,8 @@ from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
 from segcodec.kernels.vector import local, reinterpret, same, scratch
+
+FLOW_GAIN = 0.96  # what optical flow is expected to leave of a plain prediction's cost
 
 
 @unit
@@ -40,9 +42,11 @@ def predict_plainly(out: I16, search: Search, block: Block, motion: Motion) -> N
 @inline
 def _slot(motion: Motion) -> int:
     words = reinterpret(motion, np.int32)
-    return (words[0] * 0x9E3779B1 + words[1] * 0x85EBCA77 + words[2] * 0xC2B2AE3D) >> 28 & (
-        CACHED_MOTIONS - 1
-    )
+    return (
+        words[0] * 0x9E3779B1
+        + words[1] * 0x85EBCA77
+        + reinterpret(motion.reference, np.int16)[0] * 0xC2B2AE3D
+    ) >> 28 & (CACHED_MOTIONS - 1)
 
 
 @unit
@@ -67,6 +71,13 @@ def motion_cost(search: Search, block: Block, motion: Motion) -> float:
         for x in range(left, left + across):
             cost += entry.costs[y][x]
     return search.weights[0] * cost
+
+
+@unit
+def block_estimate(search: Search, block: Block) -> float:
+    """For a block that moves as one: its syntax and its prediction's error."""
+    gain = FLOW_GAIN if follows_flow(search.frame, block.motion) else 1.0
+    return gain * motion_cost(search, block, block.motion) + prediction_bits(search, block)
 
 
 @unit

@@ -17,11 +17,10 @@ from segcodec.codec.encoder.workspace import (
 )
 from segcodec.codec.recon.block import finish_plane
 from segcodec.codec.recon.intra import gather_edges, predict_chroma, predict_luma, prepare_guide
-from segcodec.codec.state import Block, Mode, Tree, uses
+from segcodec.codec.state import Block, Mode, Tree
 from segcodec.codec.syntax.block import code_coded_planes, coded_context
 from segcodec.codec.syntax.intra import (
     CHROMA_MODES,
-    LINES,
     PROBABLE,
     Ranking,
     code_chroma_mode,
@@ -31,7 +30,6 @@ from segcodec.codec.syntax.intra import (
     may_model_chroma,
     rank_directions,
 )
-from segcodec.codec.tools import Tool
 from segcodec.kernels.chroma_model import Guide
 from segcodec.kernels.intra import DC, DIRECTIONS, Edges
 from segcodec.kernels.native.functions import inline, unit
@@ -47,7 +45,7 @@ class _Survey(Record):
     """The estimates of a block's luma directions."""
 
     block: Block = embed()
-    edges: Edges = embed(4)  # by line
+    edges: Edges = embed()
     ranking: Ranking = embed()
     tried: U8 = embed(DIRECTIONS)
     shortlist: Shortlist = embed()
@@ -61,12 +59,12 @@ def _direction_bits(search: Search, survey: _Survey, block: Block) -> float:
 
 
 @unit
-def _estimate(search: Search, survey: _Survey, direction: int, line: int) -> None:
-    if line == 0 and survey.tried[direction]:
+def _estimate(search: Search, survey: _Survey, direction: int) -> None:
+    if survey.tried[direction]:
         return
     block, prediction = survey.block, search.trial.prediction
-    survey.tried[direction], block.direction, block.line = 1, direction, line
-    predict_luma(prediction, search.frame, block, survey.edges[line])
+    survey.tried[direction], block.direction = 1, direction
+    predict_luma(prediction, search.frame, block, survey.edges)
     add_to_shortlist(
         survey.shortlist,
         block,
@@ -89,15 +87,15 @@ def _survey_directions(search: Search, survey: _Survey, ceiling: float) -> bool:
     """Fills the shortlist, unless the first estimates are well above `ceiling`."""
     block, shortlist = survey.block, survey.shortlist
     for rank in range(3):
-        _estimate(search, survey, survey.ranking.directions[rank], 0)
+        _estimate(search, survey, survey.ranking.directions[rank])
     if shortlist.costs[0] > DIRECTION_MARGIN * ceiling:
         return False
     for rank in range(3, PROBABLE):
-        _estimate(search, survey, survey.ranking.directions[rank], 0)
+        _estimate(search, survey, survey.ranking.directions[rank])
     angles = _plausible_angles(search, block)
     for direction in range(2, DIRECTIONS, 4):
         if (angles >> ((direction - 2) >> 3 & 7) | angles >> ((direction + 2) >> 3 & 7)) & 1:
-            _estimate(search, survey, direction, 0)
+            _estimate(search, survey, direction)
     centres = scratch(np.int64, 3)
     for step in range(2, 0, -1):
         count = min(shortlist.count, 3, search.effort.directions)
@@ -105,17 +103,8 @@ def _survey_directions(search: Search, survey: _Survey, ceiling: float) -> bool:
             centres[place] = shortlist.blocks[place].direction
         for place in range(count):
             if centres[place] > DC:
-                _estimate(search, survey, max(centres[place] - step, 2), 0)
-                _estimate(search, survey, min(centres[place] + step, DIRECTIONS - 1), 0)
-    if uses(search.frame, Tool.MRL):
-        listed = 0
-        for place in range(shortlist.count):
-            listed |= 1 << min(survey.ranking.ranks[shortlist.blocks[place].direction] - 1, PROBABLE)
-        for number in range(1, 3 if listed & ((1 << PROBABLE) - 2) else 0):
-            gather_edges(survey.edges[LINES[number]], search.frame, block, 0, LINES[number])
-            for rank in range(1, PROBABLE):
-                if listed >> rank & 1:
-                    _estimate(search, survey, survey.ranking.directions[rank], LINES[number])
+                _estimate(search, survey, max(centres[place] - step, 2))
+                _estimate(search, survey, min(centres[place] + step, DIRECTIONS - 1))
     return shortlist.costs[0] <= ceiling
 
 
@@ -135,14 +124,12 @@ def _choose_luma(search: Search, blank: Block, known: Block, ceiling: float) -> 
     shortlist = empty_shortlist(survey.shortlist, search.effort.directions)
     clear_items(survey.tried, DIRECTIONS)
     rank_directions(survey.ranking, frame, blank)
-    gather_edges(survey.edges, frame, blank, 0, 0)
+    gather_edges(survey.edges, frame, blank, 0)
     if known.mode == Mode.INTRA:
-        line = known.line if 1 < survey.ranking.ranks[known.direction] <= PROBABLE else 0
-        gather_edges(survey.edges[line], frame, blank, 0, line)
         shortlist.size = min(shortlist.size, 2)
-        _estimate(search, survey, known.direction, line)
+        _estimate(search, survey, known.direction)
         for rank in range(3):
-            _estimate(search, survey, survey.ranking.directions[rank], 0)
+            _estimate(search, survey, survey.ranking.directions[rank])
     elif not _survey_directions(search, survey, ceiling):
         return NEVER
     best, winner, count = NEVER, 0, 1
@@ -154,7 +141,7 @@ def _choose_luma(search: Search, blank: Block, known: Block, ceiling: float) -> 
         if turn == count and winner == count - 1 and search.effort.transforms == 1:
             break
         trial.block = shortlist.blocks[winner if final else turn]
-        predict_luma(trial.prediction, frame, trial.block, survey.edges[trial.block.line])
+        predict_luma(trial.prediction, frame, trial.block, survey.edges)
         cost = _plane_cost(search, trial, 0, ANY_TRANSFORM, search.effort.transforms if final else 1)
         cost += _direction_bits(search, survey, trial.block)
         if cost < best or final:
@@ -175,8 +162,8 @@ def _choose_chroma(search: Search) -> float:
     frame, trial = search.frame, search.trial
     block, edges, guide = trial.block, scratch(Edges, 2), scratch(Guide, 1)
     shortlist = empty_shortlist(scratch(Shortlist, 1), search.effort.chroma_modes)
-    gather_edges(edges[0], frame, block, 1, 0)
-    gather_edges(edges[1], frame, block, 2, 0)
+    gather_edges(edges[0], frame, block, 1)
+    gather_edges(edges[1], frame, block, 2)
     prepare_guide(guide, frame, block)
     for mode in range(CHROMA_MODES):
         if may_model_chroma(frame, block) or not is_modelled(mode):

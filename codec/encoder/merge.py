@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.codec.encoder.counting import prediction_bits
-from segcodec.codec.encoder.inter import motion_cost, predict_plainly, try_inter
+from segcodec.codec.encoder.inter import block_estimate, predict_plainly, try_inter
 from segcodec.codec.encoder.wedges import list_wedges
 from segcodec.codec.encoder.workspace import (
     Search,
@@ -13,7 +13,7 @@ from segcodec.codec.encoder.workspace import (
     estimated_cost,
 )
 from segcodec.codec.recon.candidates import merge_candidates
-from segcodec.codec.recon.inter import is_mirrored, predict_inter
+from segcodec.codec.recon.inter import predict_inter
 from segcodec.codec.recon.motion import take_merged, take_subblocks
 from segcodec.codec.recon.warps import subblock_candidates
 from segcodec.codec.state import Block, Mode, uses
@@ -30,16 +30,12 @@ from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.vector import local, scratch
 
 _WEDGE_PREDICTIONS = WEDGE_CANDIDATES * BLOCK_AREA
-REFINEMENT_GAIN = 0.94  # what refinement is expected to leave of a mirrored candidate's plain cost
 
 
 @inline
 def _merged_cost(search: Search, block: Block) -> float:
     take_merged(search.frame, block, search.merges)
-    cost = motion_cost(search, block, block.motion)
-    if is_mirrored(search.frame, block.motion):
-        cost *= REFINEMENT_GAIN if block.mode == Mode.MERGE else (1 + REFINEMENT_GAIN) / 2
-    return cost + prediction_bits(search, block)
+    return block_estimate(search, block)
 
 
 @inline

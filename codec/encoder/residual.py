@@ -10,7 +10,6 @@ from segcodec.codec.recon.residual import (
     secondary_position,
     secondary_set,
     secondary_span,
-    transform_offset,
 )
 from segcodec.codec.state import (
     SECONDARY_KERNELS,
@@ -19,15 +18,13 @@ from segcodec.codec.state import (
     Residual,
     Transform,
     plane_size,
-    transform_size,
 )
 from segcodec.codec.syntax.block import coded_context
 from segcodec.codec.syntax.residual import allowed_transforms, code_transform
 from segcodec.codec.syntax.scan import group_positions, odd_quantiser_mask
-from segcodec.kernels.distortion import sse
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
-from segcodec.kernels.plane import BLOCK_AREA, STRIDE
+from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.transform import (
     COEFFICIENT_AREA,
     COEFFICIENT_STRIDE,
@@ -49,14 +46,13 @@ from segcodec.kernels.vector import (
     total,
 )
 
-TRANSFORMS = Transform.HALF + 4
+TRANSFORMS = Transform.SECONDARY + SECONDARY_KERNELS
 ONLY_DCT = 1 << Transform.DCT
 ANY_TRANSFORM = (1 << TRANSFORMS) - 1
 _SPECTRA = TRANSFORMS * COEFFICIENT_AREA
 # A coefficient of energy e, in bits, costs about knee * ln(1 + e / knee), and more the later it comes.
 KNEES = table(0.6 + 0.2 * np.log2(1 + np.arange(COEFFICIENT_AREA)).round(3), np.float32)
 _INVERSE_KNEES = table(1 / KNEES, np.float32)
-HALF_SHARE = 0.65  # of the residual's energy that a half must hold to be tried alone
 
 
 @inline
@@ -73,10 +69,10 @@ def _rough_costs(scanned: I16, quantiser: Quantiser) -> tuple[float, float]:
 
 
 @inline
-def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int, transform: int) -> None:
+def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int) -> None:
     frame = search.frame
-    width, height = transform_size(frame, block, plane, transform)
-    step, shift = half_step(frame, block, plane, transform)
+    width, height = plane_size(frame, block, plane)
+    step, shift = half_step(frame, block, plane)
     in_samples = step * 16.0 / (1 << (shift + coefficient_shift(width * height, frame.depth) + 4))
     quantiser.rates, quantiser.chroma, quantiser.odd_mask = search.rates, plane > 0, odd_quantiser_mask(frame)
     quantiser.group_costs = group_costs(search.coder.costs[0], plane > 0)
@@ -86,7 +82,7 @@ def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int, tran
 
 
 @unit
-def primary_spectrum(
+def _primary_spectrum(
     scanned: I16, raster: I16, residual: I16, width: int, height: int, transform: int, depth: int
 ) -> None:
     """A residual's coefficients, both in rows and in scan order."""
@@ -111,23 +107,11 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
     source, stride = source_of(search, block, plane)
     residual, raster = scratch(np.int16, BLOCK_AREA), scratch(np.int16, COEFFICIENT_AREA)
     subtract(residual, source, stride, trial.prediction + plane * BLOCK_AREA, width, height)
-    for half in range(Transform.HALF, TRANSFORMS):
-        if transforms >> half & 1:
-            across, down = transform_size(frame, block, plane, half)
-            part = residual + transform_offset(half, across, down)
-            primary_spectrum(spectra + half * COEFFICIENT_AREA, raster, part, across, down, half, frame.depth)
-    secondary = transforms >> Transform.SECONDARY & ((1 << SECONDARY_KERNELS) - 1)
+    secondary = transforms >> Transform.SECONDARY
     for transform in range(Transform.SKIP, -1, -1):  # ends with the DCT in `raster`
         if transforms >> transform & 1 or (secondary and transform == Transform.DCT):
-            primary_spectrum(
-                spectra + transform * COEFFICIENT_AREA,
-                raster,
-                residual,
-                width,
-                height,
-                transform,
-                frame.depth,
-            )
+            spectrum = spectra + transform * COEFFICIENT_AREA
+            _primary_spectrum(spectrum, raster, residual, width, height, transform, frame.depth)
     if secondary:
         span, choice = secondary_span(width, height), secondary_set(frame, block, plane)
         lowest = scratch(np.int16, SECONDARY_SPAN)
@@ -136,18 +120,6 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
             spectrum = spectra + (Transform.SECONDARY + kernel) * COEFFICIENT_AREA
             copy_items(spectrum, spectra, min(width, MAX_FREQUENCIES) * min(height, MAX_FREQUENCIES))
             multiply_vector(spectrum, lowest, frame.transforms.forward[span > 16][choice >> 1][kernel], span)
-
-
-@inline
-def _unlikely_halves(search: Search, trial: Trial) -> int:
-    """As a set of transforms, the halves of luma that hold too little of its error."""
-    block, (source, stride), unlikely = trial.block, source_of(search, trial.block, 0), 0
-    whole = sse(source, stride, trial.prediction, STRIDE, block.width, block.height)
-    for half in range(Transform.HALF, TRANSFORMS, 2):
-        width, height = transform_size(search.frame, block, 0, half)
-        first = sse(source, stride, trial.prediction, STRIDE, width, height)
-        unlikely |= (first < HALF_SHARE * whole) << half | (whole - first < HALF_SHARE * whole) << half + 1
-    return unlikely
 
 
 @inline
@@ -166,8 +138,7 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
     block, quantiser = trial.block, local(Quantiser)
     transforms &= allowed_transforms(search.frame, block, plane)
     spectra, rough = scratch(np.int16, _SPECTRA), scratch(np.float64, TRANSFORMS)
-    if transforms >> Transform.HALF:
-        transforms &= ~_unlikely_halves(search, trial)
+    _set_up(quantiser, search, block, plane)
     _compute_spectra(spectra, search, trial, plane, transforms)
     extra, common = scratch(np.float64, TRANSFORMS), 0.0
     for transform in range(TRANSFORMS):
@@ -175,11 +146,10 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
         if transforms >> transform & 1:
             rough[transform] = extra[transform] = _transform_bits(search, block, plane, transform)
             if transforms & (transforms - 1):
-                _set_up(quantiser, search, block, plane, transform)
                 coded, dropped = _rough_costs(spectra + transform * COEFFICIENT_AREA, quantiser)
                 # Rounding changes each transform's energy a little, which must not pass for a gain.
                 common = dropped if transform == Transform.DCT else common
-                extra[transform] += dropped - common if transform < Transform.HALF else 0.0
+                extra[transform] += dropped - common
                 rough[transform] = extra[transform] + coded - dropped
     kept, tried = block.residual[plane], local(Residual)
     kept.levels, kept.count, kept.transform = trial.levels[plane], 0, Transform.DCT
@@ -193,7 +163,6 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
         if rough[transform] == NEVER:
             break
         rough[transform] = NEVER
-        _set_up(quantiser, search, block, plane, transform)
         cost = quantise(tried, spectra + transform * COEFFICIENT_AREA, quantiser) + extra[transform]
         if cost < best:
             best, kept.count, kept.transform = cost, tried.count, transform

@@ -3,16 +3,14 @@
 import numpy as np
 
 from segcodec.codec.encoder.affine import try_affine
-from segcodec.codec.encoder.counting import prediction_bits
-from segcodec.codec.encoder.inter import motion_cost, try_inter
+from segcodec.codec.encoder.inter import block_estimate, motion_cost, try_inter
 from segcodec.codec.encoder.rates import difference_bits
 from segcodec.codec.encoder.trellis import NEVER
 from segcodec.codec.encoder.workspace import Search, Shortlist, add_to_shortlist, empty_shortlist, source_of
 from segcodec.codec.recon.candidates import clear_motion, scale_vector, set_vector, vector_predictors
 from segcodec.codec.recon.compensate import is_bi
-from segcodec.codec.recon.inter import is_mirrored
 from segcodec.codec.state import MAX_REFERENCES, MAX_VECTOR, Block, Mode, Motion, uses
-from segcodec.codec.syntax.inter import BI_WEIGHT_COUNT, PRECISION_SHIFTS, may_warp, may_weigh
+from segcodec.codec.syntax.inter import PRECISION_SHIFTS, may_warp
 from segcodec.codec.tools import Tool
 from segcodec.kernels.distortion import sad
 from segcodec.kernels.motion_field import RING
@@ -21,7 +19,6 @@ from segcodec.kernels.native.memory import I16, Record
 from segcodec.kernels.plane import Plane, block_at
 from segcodec.kernels.vector import clip, local, round_shift, scratch, symmetric_shift
 
-FLOW_GAIN = 0.97  # what optical flow is expected to leave of a mirrored motion's plain cost
 _SINGLES = 2 * MAX_REFERENCES
 _LIMIT = MAX_VECTOR - 128  # leaves room to round to any precision
 
@@ -217,7 +214,6 @@ def _search_pair(search: Search, block: Block, singles: Block) -> None:
                 continue
         else:
             other.motion = search.merges[start - pairs]
-        other.motion.weight = 0
         started = vector_cost(search, other) if is_bi(other.motion) else NEVER
         if started < cost:
             cost, block[0] = started, other
@@ -227,26 +223,13 @@ def _search_pair(search: Search, block: Block, singles: Block) -> None:
             cost = _descend(search, block, cost, side, 4, 3)
         if cost == before:
             break
-    cost = _descend(search, block, cost, 2, 4, 2) if search.effort.bi_rounds > 1 else cost
-    cost *= FLOW_GAIN if is_mirrored(frame, block.motion) else 1.0
-    for weight in range(1, BI_WEIGHT_COUNT if may_weigh(frame, block) else 0):
-        if weight < 3 or block.motion.weight == weight - 2:
-            other[0] = block
-            other.motion.weight = weight
-            weighted = vector_cost(search, other) + 2
-            if weighted < cost:
-                cost, block[0] = weighted, other
-
-
-@inline
-def _whole_cost(search: Search, block: Block) -> float:
-    gain = FLOW_GAIN if is_mirrored(search.frame, block.motion) else 1.0
-    return gain * motion_cost(search, block, block.motion) + prediction_bits(search, block)
+    if search.effort.bi_rounds > 1:
+        _descend(search, block, cost, 2, 4, 2)
 
 
 @unit
 def _list_precisions(search: Search, shortlist: Shortlist, block: Block) -> None:
-    coarser, best, lowest = local(Block), local(Block), _whole_cost(search, block)
+    coarser, best, lowest = local(Block), local(Block), block_estimate(search, block)
     best[0] = block
     for precision in range(1, search.effort.precisions if uses(search.frame, Tool.AMVR) else 0):
         coarser[0] = block
@@ -255,7 +238,7 @@ def _list_precisions(search: Search, shortlist: Shortlist, block: Block) -> None
         for side in range(2):
             if coarser.motion.reference[side] >= 0 and cost < 1.05 * lowest and search.effort.bi_rounds > 1:
                 cost = _descend(search, coarser, cost, side, 1 << PRECISION_SHIFTS[0][precision], 1)
-        cost = _whole_cost(search, coarser)
+        cost = block_estimate(search, coarser)
         if cost < lowest:
             lowest, best[0] = cost, coarser
     add_to_shortlist(shortlist, best, lowest)
@@ -304,7 +287,6 @@ def try_vectors(search: Search, blank: Block, known: Block) -> None:
         _list_searched(search, shortlist, block)
     else:
         block.motion = known.motion
-        block.motion.weight = block.motion.weight if may_weigh(frame, block) else 0
         vector_cost(search, block)
         _list_precisions(search, shortlist, block)
     for place in range(shortlist.count):

@@ -43,7 +43,7 @@ def register_block(cursor: Cursor) -> None:
         cells = motion_cell(frame, frame.picture, block.x, block.y + y)
         for column in range(block.width >> 3):
             if varying:
-                cell_motion(cells[column], frame, block, 8 * column, y)
+                cell_motion(cells[column], block, 8 * column, y)
             else:
                 cells[column] = block.motion
     if block.mode != Mode.INTRA and not varying:

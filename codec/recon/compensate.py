@@ -3,7 +3,6 @@
 import numpy as np
 
 from segcodec.codec.state import FrameState, Motion
-from segcodec.codec.syntax.inter import BI_WEIGHTS
 from segcodec.kernels.interpolate import average_blocks, interpolate, interpolate_roughly, round_block
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record
@@ -58,7 +57,7 @@ def combine(
 ) -> None:
     """The prediction from the interpolated blocks of those lists that the motion uses."""
     if is_bi(motion):
-        average_blocks(out, first, second, width, height, BI_WEIGHTS[motion.weight], frame.depth)
+        average_blocks(out, first, second, width, height, frame.depth)
     else:
         round_block(out, first if motion.reference[0] >= 0 else second, width, height, frame.depth)
 

@@ -32,7 +32,7 @@ def _predict_line(out: I16, frame: FrameState, block: Block, plane: int, left: b
     )
     step = 8 if varies_by_cell(block) else length
     for along in range(0, length, step):
-        cell_motion(motion, frame, block, 0 if left else along, along if left else 0)
+        cell_motion(motion, block, 0 if left else along, along if left else 0)
         if left:
             set_area(area, block.x - (1 << shift_x), block.y + along, 1 << shift_x, step)
         else:

@@ -45,44 +45,41 @@ def _coded_run(frame: FrameState, tree: int, x: int, y: int, across: bool, limit
 
 @inline
 def _extend(edge: I16, filled: int, length: int) -> None:
-    """Repeats the last real sample as far as the steepest direction on the farthest line can read."""
+    """Repeats the last real sample as far as the steepest direction can read."""
     last = splat(np.int16, 32, edge[filled - 1])
-    for index in range(filled, length + 64, 32):
+    for index in range(filled, length + 32, 32):
         store(edge + index, last)
 
 
 @unit
-def gather_edges(edges: Edges, frame: FrameState, block: Block, plane: int, line: int) -> None:
+def gather_edges(edges: Edges, frame: FrameState, block: Block, plane: int) -> None:
     """Samples that are not coded yet repeat the nearest that is."""
     width, height = plane_size(frame, block, plane)
     stride, origin = (
         frame.picture.planes[plane].stride,
         block_samples(frame.picture.planes, frame, block, plane),
     )
-    corner, lead = origin - (1 + line) * (stride + 1), 1 + line
+    corner = origin - stride - 1
     above = left = 0
     if block.y:
         beyond = _coded_run(frame, block.tree, block.x + block.width, block.y - 1, True, block.width)
         above = width + (beyond >> frame.shift_x[plane])
-        for index in range(0, lead + above, 32):
+        for index in range(0, 1 + above, 32):
             store(edges.above + index, load(corner + index, 32))
     if block.x:
         beyond = _coded_run(frame, block.tree, block.x - 1, block.y + block.height, False, block.height)
         left = height + (beyond >> frame.shift_y[plane])
-        for index in range(0 if block.y else lead, lead + left):
+        for index in range(0 if block.y else 1, 1 + left):
             edges.left[index] = corner[index * stride]
     if above == 0 or left == 0:
-        fill = edges.above[lead] if above else edges.left[lead] if left else 1 << (frame.depth - 1)
-        for index in range(lead):
-            edges.above[index] = edges.left[index] = fill
-    _extend(edges.above, lead + above, 2 * width)
-    _extend(edges.left, lead + left, 2 * height)
-    edges.line = line
+        fill = edges.above[1] if above else edges.left[1] if left else 1 << (frame.depth - 1)
+        edges.above[0] = edges.left[0] = fill
+    _extend(edges.above, 1 + above, 2 * width)
+    _extend(edges.left, 1 + left, 2 * height)
 
 
 @unit
 def predict_luma(out: I16, frame: FrameState, block: Block, edges: Edges) -> None:
-    """`edges` are those of the block's line."""
     predict_intra(out, edges, block.width, block.height, block.direction, True, frame.depth)
 
 
@@ -122,12 +119,12 @@ def predict_intra_planes(out: I16, frame: FrameState, block: Block, chroma: bool
     """Predicts luma, or both chroma planes, into three scratch blocks."""
     edges, guide = scratch(Edges, 2), scratch(Guide, 1)
     if not chroma:
-        gather_edges(edges, frame, block, 0, block.line)
+        gather_edges(edges, frame, block, 0)
         predict_luma(out, frame, block, edges)
         return
     if is_modelled(block.chroma_mode):
         prepare_guide(guide, frame, block)
     else:
-        gather_edges(edges[0], frame, block, 1, 0)
-        gather_edges(edges[1], frame, block, 2, 0)
+        gather_edges(edges[0], frame, block, 1)
+        gather_edges(edges[1], frame, block, 2)
     predict_chroma(out, frame, block, edges, guide)

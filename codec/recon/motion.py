@@ -4,7 +4,7 @@ import numpy as np
 
 from segcodec.codec.recon.candidates import merge_candidates, set_vector, vector_predictors
 from segcodec.codec.recon.compensate import is_bi
-from segcodec.codec.recon.warps import MAX_WARP, Candidate, subblock_candidates, temporal_cell, warped_motion
+from segcodec.codec.recon.warps import MAX_WARP, Candidate, subblock_candidates, warped_motion
 from segcodec.codec.recon.wedges import wedge_side
 from segcodec.codec.state import Block, Cursor, FrameState, Mode, Motion
 from segcodec.codec.syntax.inter import MERGE_CANDIDATES, PRECISION_SHIFTS, SUBBLOCK_CANDIDATES
@@ -106,16 +106,14 @@ def derive_motion(cursor: Cursor, block: Block) -> None:
 
 @inline
 def varies_by_cell(block: Block) -> bool:
-    return block.warped or block.mode == Mode.SUBBLOCK or block.mode == Mode.WEDGE
+    return block.warped or block.mode == Mode.WEDGE
 
 
 @unit
-def cell_motion(out: Motion, frame: FrameState, block: Block, x: int, y: int) -> None:
+def cell_motion(out: Motion, block: Block, x: int, y: int) -> None:
     """The motion of the 8x8 cell at (x, y) within a block."""
     if block.warped:
         warped_motion(out, block, block.x + x + 4, block.y + y + 4)
-    elif block.mode == Mode.SUBBLOCK:
-        temporal_cell(out, frame, block, block.x + x + 4, block.y + y + 4)
     elif block.mode == Mode.WEDGE and wedge_side(block, 2 * x + 8, 2 * y + 8) > 0:
         out[0] = block.second
     else:

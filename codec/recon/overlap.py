@@ -53,7 +53,7 @@ def apply_overlap(out: I16, overlap: Overlap, frame: FrameState, block: Block, p
             if not is_moving(frame, outside_x, outside_y):
                 continue
             theirs, cell = motion_cell(frame, frame.picture, outside_x, outside_y), 8 * left + (along >> 3)
-            cell_motion(own, frame, block, x, y)
+            cell_motion(own, block, x, y)
             if not _differs(own, theirs):
                 continue
             set_area(area, block.x + x, block.y + y, depth if left else 8, 8 if left else depth)

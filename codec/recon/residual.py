@@ -13,7 +13,6 @@ from segcodec.codec.state import (
     Mode,
     Transform,
     plane_size,
-    transform_size,
 )
 from segcodec.codec.syntax.scan import (
     NEXT_STATE,
@@ -25,7 +24,6 @@ from segcodec.codec.syntax.scan import (
 from segcodec.kernels.intra import DC, DIAGONAL, widened_direction
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
-from segcodec.kernels.plane import STRIDE
 from segcodec.kernels.transform import (
     COEFFICIENT_AREA,
     COEFFICIENT_STRIDE,
@@ -46,28 +44,15 @@ BASES = table(
     + [(across, down) for down in (Basis.DST7, Basis.DCT8) for across in (Basis.DST7, Basis.DCT8)]
     + [(Basis.IDENTITY, Basis.IDENTITY)]
     + [(Basis.DCT2, Basis.DCT2)] * SECONDARY_KERNELS
-    + [(Basis.DCT8, Basis.DCT2), (Basis.DST7, Basis.DCT2), (Basis.DCT2, Basis.DCT8), (Basis.DCT2, Basis.DST7)]
 )
 
 
 @inline
-def half_step(frame: FrameState, block: Block, plane: int, transform: int) -> tuple[int, int]:
+def half_step(frame: FrameState, block: Block, plane: int) -> tuple[int, int]:
     """Half a step in the transform's units, and its fraction bits."""
-    width, height = transform_size(frame, block, plane, transform)
+    width, height = plane_size(frame, block, plane)
     qp = clip(block.qp + frame.qp_offset[plane], 0, MAX_QP) + TCQ_QP_OFFSET * odd_quantiser_mask(frame)
     return HALF_STEPS[qp], STEP_BITS + 8 - frame.depth - coefficient_shift(width * height, frame.depth)
-
-
-@inline
-def transform_offset(transform: int, width: int, height: int) -> int:
-    """Where a transform of this size starts in its scratch block."""
-    return (
-        width
-        if transform == Transform.HALF + 1
-        else height * STRIDE
-        if transform == Transform.HALF + 3
-        else 0
-    )
 
 
 @inline
@@ -100,7 +85,7 @@ def secondary_position(groups: I16, index: int, transposed: int) -> int:
 @inline
 def _dequantise(values: I16, frame: FrameState, block: Block, plane: int) -> None:
     residual, odd_mask = block.residual[plane], odd_quantiser_mask(frame)
-    step, shift = half_step(frame, block, plane, residual.transform)
+    step, shift = half_step(frame, block, plane)
     state = 0
     for index in range(residual.count - 1, -1, -1):
         level = residual.levels[index]
@@ -115,13 +100,12 @@ def add_residual(samples: I16, frame: FrameState, block: Block, plane: int) -> N
     count, transform = block.residual[plane].count, block.residual[plane].transform
     if count == 0:
         return
-    width, height = transform_size(frame, block, plane, transform)
-    samples += transform_offset(transform, width, height)
+    width, height = plane_size(frame, block, plane)
     groups = group_positions(width, height)
     values, coefficients = scratch(np.int16, COEFFICIENT_AREA), scratch(np.int16, COEFFICIENT_AREA)
     clear_items(values, SECONDARY_SPAN)
     _dequantise(values, frame, block, plane)
-    span = secondary_span(width, height) if Transform.SECONDARY <= transform < Transform.HALF else 0
+    span = secondary_span(width, height) if transform >= Transform.SECONDARY else 0
     used_width = used_height = 0
     for group in range((max(count, span) + 15) >> 4):
         x, y = position_xy(groups[group])

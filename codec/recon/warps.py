@@ -8,13 +8,10 @@ from segcodec.codec.recon.candidates import (
     clear_motion,
     is_moving,
     neighbour_position,
-    scale_vector,
     set_vector,
-    temporal_motion,
 )
-from segcodec.codec.state import Block, FrameState, Motion, Tree, block_covering, motion_cell, uses
+from segcodec.codec.state import Block, FrameState, Motion, Tree, block_covering, motion_cell
 from segcodec.codec.syntax.inter import SUBBLOCK_CANDIDATES
-from segcodec.codec.tools import Tool
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record, embed
 from segcodec.kernels.vector import (
@@ -34,7 +31,7 @@ OUTLIER = 96  # in 1/16 sample. A neighbour that differs more, beyond its distan
 
 
 class Candidate(Record):
-    """An affine model at a block's centre or, if not `warped`, the temporal motion of each cell."""
+    """An affine model at a block's centre. Those that only pad a list are not `warped`."""
 
     motion: Motion = embed()
     warp: I16 = embed(2, 4)
@@ -52,18 +49,6 @@ def warped_motion(out: Motion, block: Block, x: int, y: int) -> None:
         set_vector(
             out.vector[side], centre[0] + moved_x, centre[1] + symmetric_shift(warp[2] * x + warp[3] * y, 8)
         )
-
-
-@unit
-def temporal_cell(out: Motion, frame: FrameState, block: Block, x: int, y: int) -> None:
-    """The collocated motion where the block's own leads from a position; failing that, its own."""
-    side, lead = int(block.motion.reference[0] < 0), scratch(np.int16, 2)
-    wanted = frame.picture.order - frame.collocated.order
-    scale_vector(
-        lead, block.motion.vector[side], wanted, frame.picture.distances[side][block.motion.reference[side]]
-    )
-    if not temporal_motion(out, frame, x + ((lead[0] + 8) >> 4), y + ((lead[1] + 8) >> 4)):
-        out[0] = block.motion
 
 
 @unit
@@ -138,16 +123,7 @@ def _offer_inherited(
 def subblock_candidates(candidates: Candidate, frame: FrameState, block: Block) -> int:
     """Fills SUBBLOCK_CANDIDATES entries, and returns how many of them differ."""
     clear_items(candidates, SUBBLOCK_CANDIDATES)
-    count = 0
-    if uses(frame, Tool.SBTMVP):
-        for number in range(1, -1, -1):
-            x, y = neighbour_position(block, number)
-            if is_moving(frame, x, y):
-                candidates.motion = motion_cell(frame, frame.picture, x, y)
-        count = 1
-    if not uses(frame, Tool.AFFINE):
-        return count
-    count = _offer_inherited(candidates, count, frame, block, 0, 2)
+    count = _offer_inherited(candidates, 0, frame, block, 0, 2)
     made = local(Candidate)
     for number in range(2):
         x, y = neighbour_position(block, number)

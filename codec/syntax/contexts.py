@@ -34,7 +34,7 @@ class Context(enum.IntEnum):
     WEDGE = _reserve(2)
     OFFSET = _reserve(2)
     MERGE_INDEX = _reserve(2 * 9)
-    SUBBLOCK_INDEX = _reserve(5)
+    SUBBLOCK_INDEX = _reserve(3)
     WEDGE_INDEX = _reserve(2 * 5)
     WEDGE_ANGLE = _reserve(15)
     WEDGE_SHIFT = _reserve(4)
@@ -49,8 +49,6 @@ class Context(enum.IntEnum):
     PRECISION = _reserve(2 * 3)
     PREDICTOR = _reserve(1)
     DIFFERENCE = _reserve(4 * 10)
-    WEIGHT = _reserve(4)
-    LINE = _reserve(2)
     PLANAR = _reserve(1)
     PROBABLE = _reserve(1)
     PROBABLE_INDEX = _reserve(5)
@@ -74,8 +72,6 @@ class Context(enum.IntEnum):
     ALF = _reserve(48)
     CORRECTED = _reserve(2 * 3)
     CORRECTION = _reserve(1)
-    HALF = _reserve(3)
-    HALF_INDEX = _reserve(3 * 3)
 
 
 CONTEXTS = _reserve.end

@@ -10,15 +10,13 @@ from segcodec.kernels.native.memory import table
 from segcodec.kernels.vector import clip, log2
 
 MERGE_CANDIDATES = 10
-SUBBLOCK_CANDIDATES = 5
+SUBBLOCK_CANDIDATES = 4
 WEDGE_CANDIDATES = 6
 WEDGE_ANGLES = 16
 WEDGE_SHIFTS = 5
 WEDGES = WEDGE_ANGLES * WEDGE_SHIFTS
 OFFSET_DISTANCES = 6  # a quarter of a sample, and its doublings
 OFFSETS = 4 * OFFSET_DISTANCES
-BI_WEIGHTS = table([4, 5, 3, 6, 2])  # eighths of the second list
-BI_WEIGHT_COUNT = len(BI_WEIGHTS)
 PRECISIONS = 4
 # By whether the motion is affine, and by precision: log2 of a coded unit, in 1/16 sample.
 PRECISION_SHIFTS = table([[2, 4, 3, 6], [2, 0, 1, 4]])
@@ -32,17 +30,12 @@ def may_warp(frame: FrameState, block: Block) -> bool:
 
 @inline
 def may_use_subblocks(frame: FrameState, block: Block) -> bool:
-    return uses(frame, Tool.AFFINE | Tool.SBTMVP) and block.width * block.height > 64
+    return uses(frame, Tool.AFFINE) and block.width * block.height > 64
 
 
 @inline
 def may_use_wedge(frame: FrameState, block: Block) -> bool:
     return uses(frame, Tool.WEDGE) and max(block.width, block.height) < 8 * min(block.width, block.height)
-
-
-@inline
-def may_weigh(frame: FrameState, block: Block) -> bool:
-    return uses(frame, Tool.BCW) and block.width * block.height >= 256
 
 
 @inline
@@ -63,7 +56,7 @@ def code_merge(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> 
     warped = left_of(frame, block).warped + above_of(frame, block).warped
     if may_use_subblocks(frame, block) and code_bin(coder, Context.SUBBLOCK + warped, mode == Mode.SUBBLOCK):
         block.mode = Mode.SUBBLOCK
-        block.candidate[0] = code_unary(coder, Context.SUBBLOCK_INDEX, 5, SUBBLOCK_CANDIDATES - 1, index)
+        block.candidate[0] = code_unary(coder, Context.SUBBLOCK_INDEX, 3, SUBBLOCK_CANDIDATES - 1, index)
     elif may_use_wedge(frame, block) and code_bin(coder, Context.WEDGE + skipped, mode == Mode.WEDGE):
         block.mode = Mode.WEDGE
         _code_wedge(coder, block)
@@ -118,8 +111,6 @@ def _code_references(coder: Coder, frame: FrameState, block: Block) -> None:
             limit = frame.reference_count[side] - 1
             reference[side] = code_unary(coder, Context.REFERENCE + 3 * side, 3, limit, reference[side])
     hint(coder, Hint.LISTS, 4 * min(reference[0] + 1, 3) + min(reference[1] + 1, 3))
-    if both and may_weigh(frame, block):
-        block.motion.weight = code_unary(coder, Context.WEIGHT, 4, BI_WEIGHT_COUNT - 1, block.motion.weight)
 
 
 @unit

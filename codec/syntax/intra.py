@@ -14,7 +14,6 @@ from segcodec.kernels.vector import clear_items, scratch
 
 PROBABLE = 6  # planar, and five from the neighbours
 NEARBY = 16
-LINES = table([0, 1, 3])
 _DEFAULTS = table(
     [DC, VERTICAL, HORIZONTAL, 46, 54, 14, 22, 42, 58, 10, 26, 38, 62, 6, 30, 34, 66, 2, 48, 52, 16]
 )
@@ -86,21 +85,17 @@ def _hint_neighbours(coder: Coder, frame: FrameState, block: Block, ranking: Ran
     gap = abs(left.direction - above.direction)
     hint(coder, Hint.PROBABLE, 3 * min(left.direction, 2) + min(above.direction, 2))
     hint(coder, Hint.PROBABLE + 9, magnitude_class(gap, 7))
-    hint(coder, Hint.PROBABLE + 16, 2 * (left.line > 0) + (above.line > 0))
-    hint(coder, Hint.PROBABLE + 20, (ranking.directions[1] + 2) >> 2)
+    hint(coder, Hint.PROBABLE + 16, (ranking.directions[1] + 2) >> 2)
 
 
 @unit
 def code_direction(coder: Coder, frame: FrameState, block: Block, ranking: Ranking) -> None:
-    """The luma direction, and its line. A farther line goes with a probable direction."""
     if hinting(coder):
         _hint_neighbours(coder, frame, block, ranking)
     rank = ranking.ranks[block.direction] - 1
-    if uses(frame, Tool.MRL):
-        block.line = LINES[code_unary(coder, Context.LINE, 2, 2, min(block.line, 2))]
-    if block.line == 0 and code_bin(coder, Context.PLANAR, rank == 0):
+    if code_bin(coder, Context.PLANAR, rank == 0):
         rank = 0
-    elif block.line or code_bin(coder, Context.PROBABLE, rank < PROBABLE):
+    elif code_bin(coder, Context.PROBABLE, rank < PROBABLE):
         rank = 1 + code_unary(coder, Context.PROBABLE_INDEX, 5, PROBABLE - 2, rank - 1)
     elif code_bin(coder, Context.NEARBY, rank < PROBABLE + NEARBY):
         rank = PROBABLE + code_tree(coder, Context.NEARBY_INDEX, 4, rank - PROBABLE)

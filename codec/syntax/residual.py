@@ -9,7 +9,6 @@ from segcodec.codec.state import (
     Mode,
     Transform,
     plane_size,
-    transform_size,
     uses,
 )
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_bits, code_golomb, code_tree, code_unary
@@ -63,8 +62,6 @@ def allowed_transforms(frame: FrameState, block: Block, plane: int) -> int:
         transforms |= 1 << Transform.SKIP
     if uses(frame, Tool.SECONDARY) and (plane == 0 or block.mode == Mode.INTRA):
         transforms |= ((1 << SECONDARY_KERNELS) - 1) << Transform.SECONDARY
-    if uses(frame, Tool.SBT) and plane == 0 and block.mode != Mode.INTRA:
-        transforms |= 15 << Transform.HALF
     return transforms
 
 
@@ -80,9 +77,6 @@ def code_transform(coder: Coder, frame: FrameState, block: Block, plane: int, tr
         coder, Context.TRANSFORM_SKIP + chroma, transform == Transform.SKIP
     ):
         return Transform.SKIP
-    if allowed >> Transform.HALF & 1 and code_bin(coder, Context.HALF + size, transform >= Transform.HALF):
-        context = Context.HALF_INDEX + 3 * (1 + (block.width > block.height) - (block.width < block.height))
-        return Transform.HALF + code_tree(coder, context, 2, transform - Transform.HALF)
     context = Context.SECONDARY + 6 * chroma + 3 * inter + size
     if allowed >> Transform.SECONDARY & 1 and code_bin(coder, context, transform >= Transform.SECONDARY):
         context, kernel = Context.SECONDARY_INDEX + 2 * inter, transform - Transform.SECONDARY
@@ -236,7 +230,7 @@ def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> 
         hint(coder, Hint.EARLIER_LEVELS + 12 * before, magnitude_class(block.residual[before].count, 12))
     residual.transform = code_transform(coder, frame, block, plane, residual.transform)
     hint(coder, Hint.TRANSFORM, residual.transform)
-    width, height = transform_size(frame, block, plane, residual.transform)
+    width, height = plane_size(frame, block, plane)
     groups = group_positions(width, height)
     x, y = position_xy(scan_position(groups, residual.count - 1))
     x = code_last_coordinate(coder, chroma, 0, min(width, MAX_FREQUENCIES), x)

@@ -55,7 +55,7 @@ def _take_sample(sample: Sample, frame: FrameState, source: Picture, block: Bloc
     wanted, lowest = block_samples(source.planes, frame, block, 0), scratch(np.int16, SECONDARY_SPAN)
     subtract(residual, wanted, source.planes.stride, residual, block.width, block.height)
     forward_transform(raster, residual, block.width, block.height, Basis.DCT2, Basis.DCT2, frame.depth)
-    choice, (step, shift) = secondary_set(frame, block, 0), half_step(frame, block, 0, Transform.DCT)
+    choice, (step, shift) = secondary_set(frame, block, 0), half_step(frame, block, 0)
     gather_secondary_input(lowest, raster, block.width, block.height, choice & 1)
     sample.set, sample.span = choice >> 1, secondary_span(block.width, block.height)
     store(sample.values, convert(load(lowest, SECONDARY_SPAN), np.float32) * ((1 << shift) / step))
@@ -71,7 +71,7 @@ def _sample_frame(samples: Sample, frame: FrameState, source: Picture, units: in
         cursor.next_block = 1 + index * BLOCKS_PER_CTU
         for _ in range(frame.block_counts[index]):
             block = frame.blocks[cursor.next_block]
-            if block.residual.count and Transform.SKIP != block.residual.transform < Transform.HALF:
+            if block.residual.count and block.residual.transform != Transform.SKIP:
                 _take_sample(samples[count], frame, source, block)
                 count += 1
             register_block(cursor)
