@@ -121,8 +121,8 @@ class Lookahead:
         sources: Iterable[Source] = starmap(self._source, enumerate(frames))
         runs = _runs(mark_cuts(sources) if Aid.SCENECUT in self.aids else sources, self.video, self.settings)
         if self.settings.gop != "random-access":
-            for run in runs:
-                yield run.is_key, self._plan(run, self._forecast(run) if Aid.TPL in self.aids else {})
+            for own in runs:
+                yield own.is_key, self._plan(own, self._forecast(own) if Aid.TPL in self.aids else {})
             return
         before: list[Source] = []
         for run, following in pairwise(chain(runs, [None])):
