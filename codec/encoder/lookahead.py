@@ -21,6 +21,7 @@ from segcodec.codec.tools import Aid, enabled
 from segcodec.codec.video.format import Frame, VideoFormat
 
 KEY_SECONDS = 5
+_OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a QP gives like quality in each
 _USABLE_AIDS = {"random-access": ~Aid(0), "low-delay": Aid.TPL, "intra": Aid(0)}
 SAMPLES_IN_GROUP = 300_000_000  # groups of larger frames are shorter, to bound the memory
 
@@ -111,7 +112,7 @@ class Lookahead:
         width, height = coded_size(video)
         self.grid = -(-height // 16), -(-width // 16)
         offset = (TUNING.leaf_qp_offset + TUNING.leaf_qp_slope * settings.qp) * min(settings.qp / 16, 1)
-        self.leaf_qp = settings.qp + (0 if settings.gop == "intra" else offset)
+        self.leaf_qp = settings.qp + offset * _OFFSET_SHARES[settings.gop]
         depth = coded_depth(video)
         self.propagation = Propagation(finer=TUNING.finer, bi_share=TUNING.bi_share, depth=depth)
         self.propagation.distortion = TUNING.distortion * squared_error_per_bit(self.leaf_qp, depth)
