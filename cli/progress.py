@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_COMPILING = "Compiling kernels for this machine. This takes a minute or two, and happens only once."
+_COMPILING = "Compiling kernels for this machine. This can take a minute, and happens only once."
 
 
 @contextmanager
