@@ -16,7 +16,6 @@ WEDGE_ANGLES = 16
 WEDGE_SHIFTS = 5
 WEDGES = WEDGE_ANGLES * WEDGE_SHIFTS
 OFFSET_DISTANCES = 6  # a quarter of a sample, and its doublings
-OFFSETS = 4 * OFFSET_DISTANCES
 PRECISIONS = 4
 # By whether the motion is affine, and by precision: log2 of a coded unit, in 1/16 sample.
 PRECISION_SHIFTS = table([[2, 4, 3, 6], [2, 0, 1, 4]])

@@ -31,7 +31,6 @@ class Split(enum.IntEnum):
     TERNARY_VERTICAL = 5
 
 
-HORIZONTAL_SPLITS = 1 << Split.BINARY_HORIZONTAL | 1 << Split.TERNARY_HORIZONTAL
 VERTICAL_SPLITS = 1 << Split.BINARY_VERTICAL | 1 << Split.TERNARY_VERTICAL
 PART_COUNTS = table([0, 4, 2, 2, 3, 3])
 _none = (0, 0, 0, 0)
