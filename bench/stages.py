@@ -12,7 +12,7 @@ import click
 from segcodec.cli import options
 from segcodec.cli.progress import count_frames, show_progress
 from segcodec.codec.container import Group
-from segcodec.codec.decoder.sequence import decode_groups
+from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.sequence import encode_groups, stream_header
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.settings import GOPS, PRESETS, EncoderSettings
@@ -82,12 +82,12 @@ def _run(clip: str, count: int, settings: EncoderSettings) -> None:
         video, frames = source.format, list(source)
     header, groups = stream_header(video, settings), list[Group]()
     with show_progress("Starting", None):  # so that compiling, linking and loading weights are not measured
-        list(decode_groups([group for group, _ in encode_groups(frames[:1], video, settings)], header, 1))
+        list(Decoder(header, 1).groups([group for group, _ in encode_groups(frames[:1], video, settings)]))
     profiles = {
         "Encoder": profile(
             lambda: groups.extend(group for group, _ in encode_groups(frames, video, settings))
         ),
-        "Decoder": profile(lambda: sum(1 for _ in decode_groups(groups, header, 1))),
+        "Decoder": profile(lambda: sum(1 for _ in Decoder(header, 1).groups(groups))),
     }
     click.echo(
         f"{count_frames(len(frames))} of {video.width}x{video.height}, {settings.preset}, QP {settings.qp}"

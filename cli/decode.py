@@ -30,6 +30,8 @@ log = logging.getLogger(__name__)
 @options.frames
 @click.option("--salvage", is_flag=True, help="Skip damage, and keep every frame that is intact.")
 @options.threads
+@options.model
+@options.device
 @options.overwrite
 def decode(
     *,
@@ -39,15 +41,24 @@ def decode(
     frames: int | None,
     salvage: bool,
     threads: int | None,
+    model: str | None,
+    device: str,
     overwrite: bool,
 ) -> None:
     """Decompress a stream."""
-    check_distinct(source, [output])
+    for read in filter(None, [source, model]):
+        check_distinct(read, [output])
     damage = DamageLog()
     start = time.perf_counter()
     with (
         api.decode(
-            source, threads=threads, seek=seek, frames=frames, on_damage=damage if salvage else None
+            source,
+            threads=threads,
+            model=model,
+            device=device,
+            seek=seek,
+            frames=frames,
+            on_damage=damage if salvage else None,
         ) as video,
         create_video(output, video.format, overwrite=overwrite) as writer,
         show_progress("Decoding", Span(seek, frames).length(length_for_bar(source))) as advance,

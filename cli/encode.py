@@ -61,6 +61,8 @@ if TYPE_CHECKING:
 @options.frames
 @options.seek
 @options.threads
+@options.model
+@options.device
 @click.option("--recon", metavar="FILE", help="Also write the video that a decoder will give.")
 @click.option("--stats", metavar="FILE", help="Write a line of CSV for each frame.")
 @click.option(
@@ -82,6 +84,8 @@ def encode(
     frames: int | None,
     seek: int,
     threads: int | None,
+    model: str | None,
+    device: str,
     recon: str | None,
     stats: str | None,
     disable: tuple[str, ...],
@@ -99,8 +103,11 @@ def encode(
         prefilter=int(prefilter) if prefilter.isdecimal() else prefilter,
         disable=frozenset(name.strip() for names in disable for name in names.split(",") if name.strip()),
         threads=threads,
+        model=model,
+        device=device,
     )
-    check_distinct(source, [output, recon, stats])
+    for read in filter(None, [source, model]):
+        check_distinct(read, [output, recon, stats])
     start = time.perf_counter()
     with ExitStack() as stack:
         video = stack.enter_context(

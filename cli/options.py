@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import click
 
+from segcodec.codec.settings import DEVICES
 from segcodec.codec.video.rawname import parse_rate
 
 
@@ -29,3 +30,15 @@ threads = click.option(
     "--threads", type=click.IntRange(1), metavar="N", help="Never changes the result.  [default: every core]"
 )
 overwrite = click.option("-y", "overwrite", is_flag=True, help="Replace existing outputs.")
+model = click.option(
+    "--model",
+    type=click.Path(exists=True, dir_okay=False),
+    help="SEDA weights from `segcodec train seda`. A stream that is encoded with them needs them to decode.",
+)
+device = click.option(
+    "--device",
+    type=click.Choice(DEVICES),
+    default="cpu",
+    show_default=True,
+    help="Where SEDA runs. Never changes the result.",
+)

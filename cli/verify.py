@@ -11,12 +11,14 @@ from segcodec.codec import StreamError, api
 @click.command()
 @click.argument("source", metavar="IN.sgc")
 @options.threads
-def verify(source: str, threads: int | None) -> None:
+@options.model
+@options.device
+def verify(source: str, threads: int | None, model: str | None, device: str) -> None:
     """Decode a stream and check it, without writing anything."""
     damage = DamageLog()
     count = 0
     with (
-        api.decode(source, threads=threads, on_damage=damage) as video,
+        api.decode(source, threads=threads, model=model, device=device, on_damage=damage) as video,
         show_progress("Verifying", length_for_bar(source)) as advance,
     ):
         for _ in video:

@@ -11,15 +11,15 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from segcodec.codec.container import Group, Header, StreamReader, StreamWriter, picture_crc
-from segcodec.codec.container.header import unknown
 from segcodec.codec.errors import SegcodecError, StreamError
-from segcodec.codec.settings import EncoderSettings, thread_count
+from segcodec.codec.settings import DEVICES, EncoderSettings, thread_count
 from segcodec.codec.video.clip import Span, Video
 from segcodec.codec.video.files import naming, open_input, open_output
-from segcodec.codec.video.format import Frame, VideoFormat
+from segcodec.codec.video.format import Frame, VideoFormat, check_choice
 from segcodec.codec.video.paths import StrPath
 
 if TYPE_CHECKING:
+    from segcodec.codec.decoder.sequence import Decoder
     from segcodec.codec.encoder.sequence import FrameStats
 
 
@@ -95,21 +95,29 @@ def decode(
     seek: int = 0,
     frames: int | None = None,
     on_damage: Callable[[StreamError], None] | None = None,
+    model: StrPath | None = None,
+    device: str = "cpu",
 ) -> Iterator[Video]:
     """Open a stream as a video. Every frame that it gives has passed its checksum.
 
     Damage raises StreamError, after the frames before it. With `on_damage`, the error goes there
-    instead, and decoding resumes at the next intact key frame.
+    instead, and decoding resumes at the next intact key frame. `model` is needed only if the stream
+    was encoded with one.
     """
+    from segcodec.codec.decoder.sequence import Decoder
+    from segcodec.codec.seda.model import read_model
+
+    check_choice("device", device, DEVICES)
+    given = None if model is None else read_model(model)
     span = Span(seek, frames)
     threads = thread_count(threads)
     with open_input(source) as file:
         with naming(source):
             reader = StreamReader(file)
-            _check_decodable(reader.header)
+            decoder = Decoder(reader.header, threads, given, device)
 
         def selected() -> Iterator[Frame]:
-            with naming(source), _stopping(_decoded(reader, span, threads, on_damage)) as numbered:
+            with naming(source), _stopping(_decoded(reader, span, decoder, on_damage)) as numbered:
                 yield from span.select(reader.header.format, numbered)
 
         with _stopping(selected()) as decoded:
@@ -170,21 +178,10 @@ def _numbered(group: Group, frames: list[Frame], format: VideoFormat) -> Iterato
         )
 
 
-def _check_decodable(header: Header) -> None:
-    from segcodec.codec.weights import TABLES_ID
-
-    if header.tables != TABLES_ID:
-        raise unknown(f"table set {header.tables}")
-    if header.networks:
-        raise unknown(f"network {header.networks[0]}")
-
-
 def _decoded(
-    reader: StreamReader, span: Span, threads: int, on_damage: Callable[[StreamError], None] | None
+    reader: StreamReader, span: Span, decoder: Decoder, on_damage: Callable[[StreamError], None] | None
 ) -> Iterator[tuple[int, Frame]]:
     """Frames with their indices, from the key frame before the span. Damage ends a run of the decoder."""
-    from segcodec.codec.decoder.sequence import decode_groups
-
     items = _from_key_before(span, _groups_or_errors(reader))
     unread: deque[Group | StreamError] = deque()  # read ahead by a run that then failed
     pending: deque[Group | StreamError] = deque()  # handed to this run, and not yet decoded
@@ -201,7 +198,7 @@ def _decoded(
 
     while True:
         try:
-            with _stopping(decode_groups(feed(), reader.header, threads)) as groups:
+            with _stopping(decoder.groups(feed())) as groups:
                 for group, frames in groups:
                     if picture_crc(frames) != group.picture_crc:
                         raise StreamError("the decoded pictures do not match their checksum")

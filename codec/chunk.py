@@ -3,10 +3,13 @@
 from dataclasses import dataclass, field
 from functools import cache
 
+import numpy as np
+
 from segcodec.codec.container import Header
 from segcodec.codec.pictures import export_frame, new_frame_state
 from segcodec.codec.recon.filters import LoopFilters
 from segcodec.codec.scheduler import Task
+from segcodec.codec.seda.network import Network
 from segcodec.codec.state import FrameState, Picture, Transforms
 from segcodec.codec.structure import Slot, Structure
 from segcodec.codec.syntax.coder import Coder
@@ -50,6 +53,7 @@ class Legacy:
     picture: Picture
     probabilities: Probabilities
     filters: LoopFilters
+    shapes: np.ndarray = field(init=False)  # of its blocks; only the encoder's partition network sets them
 
 
 @dataclass
@@ -65,8 +69,8 @@ class CodedFrame:
 class Chunk:
     """A key frame and those that depend on it."""
 
-    def __init__(self, stream: Header, header: ChunkHeader) -> None:
-        self.stream, self.header = stream, header
+    def __init__(self, stream: Header, header: ChunkHeader, network: Network | None) -> None:
+        self.stream, self.header, self.network = stream, header, network
         self.structure = Structure(header.low_delay)
         self._frames: dict[int, CodedFrame] = {}
         self._layer_qps: dict[int, int] = {}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segcodec.codec.state import BLOCKS_PER_CTU, CTU, Block, FrameState, Motion, Picture
+from segcodec.codec.state import BLOCKS_PER_CTU, CTU, LEVELS_PER_CTU, Block, FrameState, Motion, Picture
 from segcodec.codec.tools import Tool
 from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.native.memory import columns
@@ -69,6 +69,7 @@ def new_frame_state(video: VideoFormat, tools: Tool, is_key: bool) -> FrameState
     columns(frame.picture.motion)["reference"] = -1
     frame.blocks = Block(1 + rows * across * BLOCKS_PER_CTU)
     frame.block_counts = np.zeros(rows * across, np.int32)
+    frame.levels = np.empty((rows, across * LEVELS_PER_CTU), np.int16)
     frame.luma_cells = np.zeros((height // 4, width // 4), np.int32)
     frame.chroma_cells = np.zeros_like(frame.luma_cells) if is_key else frame.luma_cells
     return frame

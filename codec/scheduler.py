@@ -4,13 +4,15 @@ import heapq
 import itertools
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Generic, Self, TypeVar
 
 STACK_BYTES = 8 << 20  # compiled code keeps its scratch blocks on the stack
 Result = TypeVar("Result")
+Item = TypeVar("Item")
+_running = threading.local()  # in a scheduler's thread: the scheduler, and its current task
 
 
 class Task:
@@ -107,13 +109,28 @@ class Scheduler:
             if failure:
                 raise failure
 
+    def _share(self, work: Callable[[], None], helpers: int) -> None:
+        """Runs `work` here, and on other threads that come free before it ends."""
+        tasks = [Task(_running.task.number, work) for _ in range(min(helpers, len(self._threads) - 1))]
+        with self._changed:
+            for task in tasks:
+                heapq.heappush(self._ready, task)
+            self._changed.notify_all()
+        work()
+        with self._changed:
+            started = [task for task in tasks if task not in self._ready]
+            self._ready[:] = sorted(task for task in self._ready if task not in tasks)
+        for task in started:
+            self.wait(task)
+
     def _serve(self) -> None:
+        _running.scheduler = self
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._ready or self._closed)
                 if self._closed:
                     return
-                task = heapq.heappop(self._ready)
+                task = _running.task = heapq.heappop(self._ready)
             try:
                 if task.error is None:
                     task.work()
@@ -131,3 +148,17 @@ class Scheduler:
                     heapq.heappush(self._ready, follower)
             del task.work, task.followers
             self._changed.notify_all()
+
+
+def spread(work: Callable[[Item], None], items: Sequence[Item]) -> None:
+    """Does independent pieces of work. Inside a task, the scheduler's other threads help."""
+    left = iter(list(items))  # which threads may share
+
+    def drain() -> None:
+        for item in left:
+            work(item)
+
+    if hasattr(_running, "scheduler") and len(items) > 1:
+        _running.scheduler._share(drain, len(items) - 1)
+    else:
+        drain()

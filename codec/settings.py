@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.tools import enabled
 from segcodec.codec.video.format import check_choice
+from segcodec.codec.video.paths import StrPath
 from segcodec.kernels.native import usable_cores
 
 PRESETS = ("fast", "medium", "slow")
 GOPS = ("random-access", "low-delay", "intra")
+DEVICES = ("cpu", "cuda")
 MAX_THREADS = 1024
 
 
@@ -21,11 +23,14 @@ class EncoderSettings:
     prefilter: str | int = "auto"  # "auto", "off", or a strength from 1 to 15
     disable: frozenset[str] = frozenset()  # names from tools.TOOL_NAMES
     threads: int | None = None  # None is every usable core
+    model: StrPath | None = None  # SEDA weights, in place of the preset's
+    device: str = "cpu"  # where SEDA's convolutions run
 
     def __post_init__(self) -> None:
         check_choice("QP", self.qp, range(52))
         check_choice("preset", self.preset, PRESETS)
         check_choice("GOP mode", self.gop, GOPS)
+        check_choice("device", self.device, DEVICES)
         if self.keyint is not None:
             check_choice("key frame interval", self.keyint, range(2**31))
         if self.prefilter not in ("auto", "off", *range(1, 16)):

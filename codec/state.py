@@ -131,6 +131,7 @@ class FrameState(Record):
     transforms: Transforms
     blocks: Block  # one absent block, and then BLOCKS_PER_CTU for each unit
     block_counts: I32  # by unit
+    levels: I16  # room for those of every block, LEVELS_PER_CTU for each unit
     luma_cells: I32  # for each 4x4 cell, its index in `blocks`
     chroma_cells: I32  # the same array, except in key frames
 

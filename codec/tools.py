@@ -27,6 +27,7 @@ class Tool(enum.IntFlag):
     OBMC = 1 << 15  # overlapped motion compensation
     LIC = 1 << 16  # inter prediction corrected by its errors around the block
     MIXER = 1 << 17  # the network that refines each bin's probability
+    SEDA = 1 << 18  # the attention network in the loop
 
 
 class Aid(enum.IntFlag):
@@ -35,6 +36,7 @@ class Aid(enum.IntFlag):
     TPL = 1 << 0  # block QP from temporal propagation
     MCTF = 1 << 1  # motion-compensated temporal pre-filter
     SCENECUT = 1 << 2  # key frames at cuts, and adaptive group length
+    GNN = 1 << 3  # the texture gates and the graph network that prune the partition search
 
 
 TOOL_NAMES = tuple(name.lower() for name in (*Tool.__members__, *Aid.__members__))

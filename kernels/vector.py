@@ -73,6 +73,14 @@ def madd(a: Vector, b: Vector | int) -> Vector:
 
 
 @primitive
+def add_dots(sums: Vector, words: Vector, factors: int) -> Vector:
+    """Adds to each 32-bit lane the dot product of a word's four unsigned bytes and four signed ones.
+
+    The factors lie from -64 to 64, so that two products never overflow 16 bits.
+    """
+
+
+@primitive
 def total(value: Vector) -> Any:
     """The sum of the lanes, computed in their own type."""
 

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from segcodec.codec import EncoderSettings
-from segcodec.codec.decoder.sequence import decode_groups
+from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.sequence import encode_groups, stream_header
 
 PATIENCE = 1200  # seconds: enough for a cold compile on a busy machine, and still an end to a hang
@@ -21,7 +21,7 @@ def encoded(frames, format, **settings):
 
 
 def decoded(header, groups, threads=1):
-    return [frame for _, frames in decode_groups(groups, header, threads) for frame in frames]
+    return [frame for _, frames in Decoder(header, threads).groups(groups) for frame in frames]
 
 
 def size_of(groups):

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from streams import decoded, encoded, run_python, size_of
 
 from segcodec.codec import EncoderSettings, StreamError, VideoFormat
-from segcodec.codec.decoder.sequence import decode_groups
+from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder import frame as frame_encoder
 from segcodec.codec.encoder.sequence import encode_groups
 from segcodec.codec.encoder.workspace import Search
@@ -192,7 +192,7 @@ def test_stopping_early_ends_the_threads():
     header, groups, _ = encoded(frames, SMALL, keyint=2)
     for results in (
         encode_groups(frames, SMALL, EncoderSettings(keyint=2, threads=3)),
-        decode_groups(groups, header, 3),
+        Decoder(header, 3).groups(groups),
     ):
         next(results)
         results.close()

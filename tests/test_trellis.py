@@ -8,10 +8,11 @@ from blocks import scratch_block
 from scipy.fft import idctn
 
 from segcodec.codec.chunk import counter_set, trained_transforms
+from segcodec.codec.encoder.guidance import Guidance
 from segcodec.codec.encoder.rates import refresh_rates
 from segcodec.codec.encoder.residual import ANY_TRANSFORM, ONLY_DCT, TRANSFORMS, choose_residual
 from segcodec.codec.encoder.tuning import squared_error_per_bit
-from segcodec.codec.encoder.workspace import Guidance, Search, Trial
+from segcodec.codec.encoder.workspace import Search, Trial
 from segcodec.codec.pictures import new_frame_state, new_picture
 from segcodec.codec.recon.residual import add_residual
 from segcodec.codec.state import Block, Mode, Transform

@@ -1,7 +1,5 @@
 """Reading and reconstructing a frame's blocks."""
 
-import numpy as np
-
 from segcodec.codec.recon.block import reconstruct_block, register_block
 from segcodec.codec.state import CTU, Cursor, FrameState, unit_index
 from segcodec.codec.syntax.block import code_block
@@ -19,10 +17,7 @@ from segcodec.codec.syntax.partition import (
     tree_range,
 )
 from segcodec.kernels.native.functions import unit
-from segcodec.kernels.transform import COEFFICIENT_AREA
-from segcodec.kernels.vector import local, scratch
-
-_BLOCK_LEVELS = 3 * COEFFICIENT_AREA
+from segcodec.kernels.vector import local
 
 
 @unit
@@ -43,7 +38,7 @@ def _decode_node(coder: Coder, cursor: Cursor, node: Node) -> None:
 @unit
 def decode_units(coder: Coder, frame: FrameState) -> None:
     cursor, root = local(Cursor), local(Node)
-    cursor.frame, cursor.next_levels = frame, scratch(np.int16, _BLOCK_LEVELS)
+    cursor.frame, cursor.next_levels = frame, frame.levels
     first_tree, end_tree = tree_range(frame)
     hint_frame(coder, frame)
     for y in range(0, frame.height, CTU):

@@ -9,6 +9,9 @@ class Effort(Record):
 
     key_split_depth: int  # binary and ternary splits in a row
     split_depth: int
+    gate_bits: float  # a block whose texture or residual is worth less is not split
+    least_odds: float  # the network's log-odds from which a split is tried
+    least_unsplit_odds: float
     settled_bits: float  # a block that costs less is not split
     quiet_splits: int  # a skipped block this deep in binary and ternary splits is not split further
     ternary_margin: float  # for the binary split of the same direction
@@ -29,13 +32,16 @@ class Effort(Record):
 
 
 _BY_PRESET = {  # fast, medium, slow
-    "key_split_depth": (1, 2, 3),
-    "split_depth": (0, 2, 3),
-    "settled_bits": (60, 50, 30),
-    "quiet_splits": (0, 0, 1),
-    "ternary_margin": (0.98, 0.98, 1.0),
-    "deeper_margin": (1.08, 1.08, 1.15),
-    "outlook": (0.55, 0.55, 0.45),
+    "key_split_depth": (2, 3, 3),
+    "split_depth": (1, 3, 3),
+    "gate_bits": (0, 0, 0),
+    "least_odds": (-99, -99, -99),
+    "least_unsplit_odds": (-99, -99, -99),
+    "settled_bits": (50, 30, 20),
+    "quiet_splits": (0, 1, 2),
+    "ternary_margin": (0.98, 1.0, 1.02),
+    "deeper_margin": (1.08, 1.15, 1.25),
+    "outlook": (0.55, 0.45, 0.35),
     "directions": (2, 3, 5),
     "chroma_modes": (2, 2, 4),
     "transforms": (1, 2, 3),
@@ -53,3 +59,4 @@ PRESET_EFFORTS = {
     preset: {name: values[index] for name, values in _BY_PRESET.items()}
     for index, preset in enumerate(PRESETS)
 }
+PRESET_MODELS = {"medium": 1, "slow": 2}  # the ids of their SEDA networks

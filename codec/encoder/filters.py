@@ -6,18 +6,27 @@ import numpy as np
 
 from segcodec.codec.encoder.alf import choose_alf
 from segcodec.codec.encoder.cdef import cdef_options, choose_cdef
+from segcodec.codec.encoder.seda import choose_seda
 from segcodec.codec.encoder.units import Goal, new_goal
 from segcodec.codec.pictures import unit_grid
 from segcodec.codec.recon.filters import FilterInput, FrameCells, LoopFilters, inherit_filters
+from segcodec.codec.seda.network import Network
 from segcodec.codec.state import FrameState, Picture
 from segcodec.codec.tools import Tool
 
 # For training: each is shown every frame's input to the Wiener filter.
 observers: list[Callable[[FrameState, FilterInput, list[Goal]], None]] = []
+# And each of these its input to SEDA, with the source.
+seda_observers: list[Callable[[FrameState, Picture], None]] = []
 
 
 def choose_filters(
-    frame: FrameState, source: Picture, weights: np.ndarray, inherited: list[LoopFilters], effort: int
+    frame: FrameState,
+    source: Picture,
+    weights: np.ndarray,
+    inherited: list[LoopFilters],
+    effort: int,
+    network: Network | None = None,
 ) -> LoopFilters:
     """Minimises weighted squared error plus bits, and leaves the picture as `apply_filters` would.
 
@@ -40,4 +49,8 @@ def choose_filters(
             deringed.restore(target, plane, filters.alf[plane])
         for observer in observers:
             observer(frame, deringed, goals)
+    for seda_observer in seda_observers:
+        seda_observer(frame, source)
+    if network:
+        filters.seda[: frame.plane_count] = choose_seda(frame, network, goals, grid)
     return filters

@@ -8,28 +8,33 @@ from functools import partial
 import numpy as np
 
 from segcodec.codec.chunk import Chunk
+from segcodec.codec.encoder.advice.graph import block_shapes, embed_graph
+from segcodec.codec.encoder.advice.readout import new_advisor
+from segcodec.codec.encoder.advice.texture import measure_cells
 from segcodec.codec.encoder.allocation import allocate
 from segcodec.codec.encoder.effort import Effort
 from segcodec.codec.encoder.filters import choose_filters
+from segcodec.codec.encoder.guidance import Guidance
 from segcodec.codec.encoder.lookahead import FramePlan
 from segcodec.codec.encoder.tree import search_unit
-from segcodec.codec.encoder.workspace import Guidance, Search
+from segcodec.codec.encoder.workspace import Search
 from segcodec.codec.encoder.writing import write_units
 from segcodec.codec.pictures import coded_size, unit_grid
 from segcodec.codec.recon.cdef import analyse_directions
 from segcodec.codec.recon.deblock import deblock_frame
 from segcodec.codec.scheduler import Scheduler, Task
-from segcodec.codec.state import CTU, LEVELS_PER_CTU, Cursor, FrameState
+from segcodec.codec.state import CTU, Cursor, FrameState
 from segcodec.codec.structure import Slot
 from segcodec.codec.syntax.coder import Coder, finish_writing
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.headers import FrameHeader
-from segcodec.codec.tools import Tool
+from segcodec.codec.tools import Aid, Tool
 from segcodec.codec.video.format import Frame
 
 _workspaces = threading.local()
 # For training: each sees every frame when its blocks are chosen, before the loop filters and the coder.
 observers: list[Callable[[FrameState, Guidance, Coder], None]] = []
+search_observers: list[Callable[[Guidance, Effort], None]] = []  # and each of these, before its search
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,15 @@ class EncodedFrame:
 
 
 class FrameEncoder:
-    def __init__(self, chunk: Chunk, slot: Slot, plan: FramePlan, coder: Coder, effort: Effort) -> None:
+    def __init__(
+        self, chunk: Chunk, slot: Slot, plan: FramePlan, coder: Coder, effort: Effort, aids: Aid
+    ) -> None:
         """Writes the frame's header, so frames are made in coding order."""
         self.plan, self.effort = plan, effort
         qp, qps, weights = allocate(plan.qps, chunk.stream.format)
-        self.guidance = Guidance(source=plan.target, weights=weights, qps=qps, vectors=plan.vectors)
+        self.guidance = Guidance(
+            source=plan.target, weights=weights, qps=qps, vectors=plan.vectors, advised=Aid.GNN in aids
+        )
         self.job = chunk.add_frame(coder, slot, FrameHeader(qp, bool((qps != qp).any())))
         self.rows, self.across = unit_grid(*coded_size(chunk.stream.format))
 
@@ -73,9 +82,22 @@ class FrameEncoder:
         self.frame = self.job.start()
         directions = analyse_directions(self.plan.target.planes[0], self.frame.depth)
         self.guidance.angles, self.guidance.variances = directions.angles, directions.variances
-        self.levels = np.empty((self.rows, self.across * LEVELS_PER_CTU), np.int16)
-        self.cursors = [Cursor(frame=self.frame, next_levels=levels) for levels in self.levels]
+        if self.guidance.advised:
+            self._prepare_advice()
+        self.cursors = [Cursor(frame=self.frame, next_levels=levels) for levels in self.frame.levels]
         self.counters = [Coder(model=self.job.coder.model) for _ in range(self.rows)]
+
+    def _prepare_advice(self) -> None:
+        guidance, slot = self.guidance, self.job.coded.slot
+        shapes = {each.slot.order: each.legacy.shapes for each in self.job.references}
+        guidance.earlier = np.array([shapes[orders[0]] for orders in slot.lists if orders], np.int8)
+        guidance.cells, guidance.advisor = (
+            measure_cells(self.frame, self.plan.target, self.plan.vectors),
+            new_advisor(),
+        )
+        embed_graph(guidance, self.frame)
+        for observer in search_observers:
+            observer(guidance, self.effort)
 
     def _search(self, row: int, column: int) -> None:
         if not hasattr(_workspaces, "search"):
@@ -96,10 +118,12 @@ class FrameEncoder:
             deblock_frame(frame)
         inherited, effort = job.inherited_filters, self.effort.filter_effort
         filters = choose_filters(
-            frame, self.plan.target, np.asarray(self.guidance.weights), inherited, effort
+            frame, self.plan.target, np.asarray(self.guidance.weights), inherited, effort, job.chunk.network
         )
         code_filters(job.coder, frame, filters, inherited)
         payload = finish_writing(job.coder)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
         stats = FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))
-        return EncodedFrame(payload, job.finish(frame, filters), stats)
+        shown = job.finish(frame, filters)
+        job.coded.legacy.shapes = block_shapes(frame)
+        return EncodedFrame(payload, shown, stats)

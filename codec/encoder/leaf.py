@@ -1,9 +1,11 @@
 """Choosing how to code one block, and adding it to the frame."""
 
 from segcodec.codec.encoder.counting import block_bits
+from segcodec.codec.encoder.guidance import cell_weights
 from segcodec.codec.encoder.inter import try_corrections
 from segcodec.codec.encoder.intra import try_intra
 from segcodec.codec.encoder.merge import try_merges
+from segcodec.codec.encoder.progress import Progress
 from segcodec.codec.encoder.trellis import NEVER
 from segcodec.codec.encoder.vectors import try_vectors
 from segcodec.codec.encoder.workspace import Memory, Search, source_of
@@ -15,7 +17,7 @@ from segcodec.codec.syntax.inter import may_correct
 from segcodec.codec.syntax.partition import Node, start_block
 from segcodec.kernels.distortion import MAX_KNEE, sse
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import F32, F64
+from segcodec.kernels.native.memory import F64
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.vector import clear_items, clip, copy_items, local, log2, sqrt
 
@@ -34,20 +36,12 @@ def memory_of(search: Search, node: Node) -> Memory:
 
 
 @inline
-def _cell_weights(search: Search, plane: int, x: int, y: int) -> F32:
-    frame = search.frame
-    return search.guidance.weights + (
-        (plane * (frame.height >> 3) + (y >> 3)) * (frame.width >> 3) + (x >> 3)
-    )
-
-
-@inline
 def _set_weights(search: Search, block: Block) -> None:
     across, down = max(block.width >> 3, 1), max(block.height >> 3, 1)
     for plane in range(search.frame.plane_count):
         weight = 0.0
         for row in range(down):
-            weights = _cell_weights(search, plane, block.x, block.y + 8 * row)
+            weights = cell_weights(search.guidance, search.frame, plane, block.x, block.y + 8 * row)
             for column in range(across):
                 weight += weights[column]
         search.weights[plane] = weight / (across * down)
@@ -74,7 +68,7 @@ def _distortion(search: Search, block: Block, shares: F64) -> float:
             for x in range(0, block.width, width):
                 at = (y >> shift_y) * stride + (x >> shift_x)
                 error = sse(source + at, stride, coded + at, stride, width >> shift_x, height >> shift_y)
-                cost = error * _cell_weights(search, plane, block.x + x, block.y + y)[0]
+                cost = error * cell_weights(search.guidance, search.frame, plane, block.x + x, block.y + y)[0]
                 shares[4 * (4 * y >> log2(block.height)) + (4 * x >> log2(block.width))] += cost
                 whole += cost
     for cell in range(15, -1, -1):
@@ -107,14 +101,23 @@ def _choose(search: Search, blank: Block, known: Block) -> None:
         try_intra(search, blank, known, search.best_estimate * search.effort.intra_margin)
 
 
+@inline
+def _work(block: Block, bits: float, is_new: bool) -> float:
+    """Roughly in proportion to the time that a block's search takes."""
+    return (128 + block.width * block.height * (0.4 if is_skipped(block) else 1.0) + 6 * bits) * (
+        1.0 if is_new else 0.6
+    )
+
+
 @unit
-def code_leaf(search: Search, node: Node, shares: F64) -> float:
-    """Returns the block's cost, and spreads it over `shares`, a 4x4 grid on the block."""
+def code_leaf(search: Search, node: Node, progress: Progress) -> float:
+    """Returns the block's cost, and describes the block in `progress`."""
     frame, cursor, blank = search.frame, search.cursor, local(Block)
     start_block(blank, node)
     blank.qp = search.guidance.qps[5 * unit_index(frame, node.x, node.y) + qp_region(blank)]
     _set_weights(search, blank)
     known = memory_of(search, node).block
+    shares, is_new = progress.shares, known.mode == Mode.ABSENT
     _choose(search, blank, known)
     block, (first, end) = frame.blocks[cursor.next_block], plane_range(frame, node.tree)
     block[0] = known[0] = search.best.block
@@ -128,5 +131,7 @@ def code_leaf(search: Search, node: Node, shares: F64) -> float:
     cost = bits + _distortion(search, block, shares)
     for cell in range(16):
         shares[cell] *= cost / max(cost - bits, 1.0)
+    progress.unsplit, progress.bits = block, bits
+    search.work += _work(block, bits, is_new)
     register_block(cursor)
     return cost

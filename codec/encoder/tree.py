@@ -1,7 +1,11 @@
 """The search over a unit's partitions."""
 
+import numpy as np
+
+from segcodec.codec.encoder.advice.readout import describe_node, weigh_splits
 from segcodec.codec.encoder.counting import split_bits
 from segcodec.codec.encoder.leaf import code_leaf, memory_of
+from segcodec.codec.encoder.progress import SPLITS, Progress, Trace
 from segcodec.codec.encoder.rates import refresh_rates
 from segcodec.codec.encoder.trellis import NEVER
 from segcodec.codec.encoder.workspace import Search, Snapshot
@@ -20,12 +24,13 @@ from segcodec.codec.syntax.partition import (
     start_unit,
     tree_range,
 )
+from segcodec.kernels.dense import VALUE_BITS, WIDTH
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import F64, I16, Record, embed, table
+from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block, sample_at
-from segcodec.kernels.vector import clear_items, copy_items, local, scratch
+from segcodec.kernels.vector import clear_items, copy_items, local, log2, scratch
 
-_ORDER = table(
+ORDER = table(
     [
         Split.NONE,
         Split.BINARY_HORIZONTAL,
@@ -35,15 +40,6 @@ _ORDER = table(
         Split.TERNARY_VERTICAL,
     ]
 )
-
-
-class _Progress(Record):
-    """What is known about a node so far."""
-
-    costs: F64 = embed(6)  # by split; for one that was abandoned, an estimate
-    shares: F64 = embed(16)  # the unsplit cost, on a 4x4 grid
-    best: int
-    skipped: bool  # whether the unsplit block is
 
 
 @unit
@@ -83,7 +79,7 @@ def _restore(snapshot: Snapshot, cursor: Cursor, node: Node) -> None:
 
 
 @inline
-def _is_promising(search: Search, node: Node, progress: _Progress, split: int) -> bool:
+def _is_promising(search: Search, node: Node, progress: Progress, split: int) -> bool:
     effort, costs = search.effort, progress.costs
     if split == Split.NONE or costs[Split.NONE] == NEVER:
         return True
@@ -97,7 +93,7 @@ def _is_promising(search: Search, node: Node, progress: _Progress, split: int) -
         return binary == NEVER or binary < costs[Split.NONE] * effort.deeper_margin
     if search.frame.is_key and node.width * node.height > 2048:
         return False
-    if progress.skipped and node.depth > effort.quiet_splits - (node.width * node.height < 1024):
+    if is_skipped(progress.unsplit) and node.depth > effort.quiet_splits - (node.width * node.height < 1024):
         return False
     if split >= Split.TERNARY_HORIZONTAL:
         return costs[split - 2] <= best * effort.ternary_margin or (
@@ -107,7 +103,7 @@ def _is_promising(search: Search, node: Node, progress: _Progress, split: int) -
 
 
 @inline
-def _share_of(progress: _Progress, node: Node, part: Node) -> float:
+def _share_of(progress: Progress, node: Node, part: Node) -> float:
     left, top = 4 * (part.x - node.x) // node.width, 4 * (part.y - node.y) // node.height
     share = 0.0
     for y in range(top, top + 4 * part.height // node.height):
@@ -118,10 +114,10 @@ def _share_of(progress: _Progress, node: Node, part: Node) -> float:
 
 @inline
 def _try_parts(
-    search: Search, node: Node, progress: _Progress, split: int, cost: float, ceiling: float
+    search: Search, node: Node, progress: Progress, split: int, cost: float, ceiling: float
 ) -> float:
     """Codes a split's parts until they cannot come in under `ceiling`. Then returns a guess above it."""
-    part, ahead = local(Node), 0.0
+    part, ahead, prospect = local(Node), 0.0, search.prospect
     scale = ceiling / progress.costs[Split.NONE]  # the other parts are expected to gain as the best split did
     for cell in range(16):
         ahead += scale * progress.shares[cell]
@@ -129,43 +125,71 @@ def _try_parts(
         if cost + (search.effort.outlook * ahead if number else 0.0) >= ceiling:
             return max(cost + ahead, ceiling)
         if set_part(part, search.frame, node, split, number):
-            ahead = max(ahead - scale * _share_of(progress, node, part), 0.0)
+            prospect.share, prospect.rival = _share_of(progress, node, part), scale
+            prospect.standing = (cost + ahead) / ceiling
+            ahead = max(ahead - scale * prospect.share, 0.0)
             cost += _search_node(search, part)
     return cost
+
+
+@inline
+def _advised_splits(search: Search, progress: Progress, allowed: int) -> int:
+    """Those whose odds pass the preset's threshold. Until one has been tried, also the likeliest."""
+    odds, guidance, splits, likeliest = scratch(np.int16, WIDTH), search.guidance, 0, log2(allowed)
+    weigh_splits(odds, guidance.advisor, guidance.graph.embeddings, progress, progress.tried)
+    for split in range(SPLITS):
+        least = search.effort.least_odds if split else search.effort.least_unsplit_odds
+        splits |= (odds[split] >= least * (1 << VALUE_BITS)) << split
+        likeliest = split if allowed >> split & 1 and odds[split] > odds[likeliest] else likeliest
+    return splits if progress.tried else splits | 1 << likeliest
+
+
+@inline
+def _note_trace(trace: Trace, progress: Progress, node: Node) -> None:
+    if trace.count < trace.room:
+        progress.level, progress.parent_split = node.level, node.parent_split
+        trace.nodes[trace.count] = progress
+        trace.count += 1
 
 
 @unit
 def _search_node(search: Search, node: Node) -> float:
     """Leaves the node coded in the best way found, and returns its cost."""
     frame, cursor, snapshot = search.frame, search.cursor, search.snapshots[node.level]
-    progress, start, allowed = local(_Progress), scratch(Cursor, 1), allowed_splits(frame, node)
+    progress, start, allowed = local(Progress), scratch(Cursor, 1), allowed_splits(frame, node)
     start[0] = cursor
-    for split in range(6):
+    for split in range(SPLITS):
         progress.costs[split] = NEVER
-    current = -1  # the split whose result the frame holds
-    for turn in range(6):
-        split, lowest = _ORDER[turn], progress.costs[progress.best]
+    progress.described = search.guidance.advised and allowed & 1 != 0 and allowed > 1
+    if progress.described and describe_node(progress, search, node, memory_of(search, node)):
+        allowed, progress.described = 1 << Split.NONE, False
+    current = advised = -1  # the split whose result the frame holds, and those worth trying after it
+    for turn in range(SPLITS):
+        split, lowest, work = ORDER[turn], progress.costs[progress.best], search.work
         if not allowed >> split & 1 or not _is_promising(search, node, progress, split):
+            continue
+        if progress.described and advised < 0:
+            advised = _advised_splits(search, progress, allowed)
+        if not advised >> split & 1:
             continue
         if current >= 0:
             if current == progress.best:
                 _save(snapshot, cursor, start, node)
             cursor[0] = start
             mark_cells(frame, node.tree, node.x, node.y, node.width, node.height, 0)
-        cost, current = split_bits(search, node, split), split
+        cost, current, advised = split_bits(search, node, split), split, -1
         if split == Split.NONE:
-            cost += code_leaf(search, node, progress.shares)
-            block = frame.blocks[start.next_block]
-            progress.skipped = is_skipped(block)
+            cost += code_leaf(search, node, progress)
         else:
             cost = _try_parts(search, node, progress, split, cost, lowest)
-        progress.costs[split] = cost
-        progress.best = split if cost < lowest else progress.best
+        progress.costs[split], progress.work[split] = cost, search.work - work
+        progress.best, progress.tried = split if cost < lowest else progress.best, progress.tried | 1 << split
     if current != progress.best:
         cursor[0] = start
         _restore(snapshot, cursor, node)
     if progress.best == Split.NONE and current != Split.NONE:
         memory_of(search, node).unsplit_depth = node.depth + 1
+    _note_trace(search.guidance.trace, progress, node)
     return progress.costs[progress.best]
 
 
@@ -182,7 +206,7 @@ def search_unit(search: Search, x: int, y: int) -> None:
     start_unit(cursor, x, y)
     first_block, (first_tree, end_tree) = cursor.next_block, tree_range(frame)
     for tree in range(first_tree, end_tree):
-        search.stamp += 1
+        search.stamp, search.prospect.share = search.stamp + 1, 0.0
         set_root(root, tree, x, y)
         _search_node(search, root)
     frame.block_counts[unit_index(frame, x, y)] = cursor.next_block - first_block

@@ -1,6 +1,8 @@
 """The state of the search through one unit. All costs are in bits: rate plus weighted distortion."""
 
 from segcodec.codec.encoder.effort import Effort
+from segcodec.codec.encoder.guidance import Guidance
+from segcodec.codec.encoder.progress import Prospect
 from segcodec.codec.encoder.rates import Rates
 from segcodec.codec.recon.block import PLANES_AREA
 from segcodec.codec.recon.intra import block_samples
@@ -14,31 +16,19 @@ from segcodec.codec.state import (
     Cursor,
     FrameState,
     Motion,
-    Picture,
     plane_size,
 )
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.inter import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES
 from segcodec.kernels.distortion import hadamard_error, sse
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import F32, F64, I8, I16, I32, U8, Record, embed
+from segcodec.kernels.native.memory import F64, I16, I32, Record, embed
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE
 from segcodec.kernels.transform import COEFFICIENT_AREA
 
 MAX_LEVELS = 12  # of the partition tree
 SHORTLIST = 8
 CACHED_MOTIONS = 1024
-
-
-class Guidance(Record):
-    """What the lookahead has prepared for a frame."""
-
-    source: Picture = embed()
-    weights: F32  # [plane][8x8 cell]: the bits that a unit of squared error is worth
-    qps: I8  # [unit][region]
-    vectors: I16  # [list][16x16 cell][axis]: motion towards each list's first reference
-    angles: U8  # [8x8 cell]: the source's CDEF direction
-    variances: I32  # [8x8 cell]: and how pronounced it is
 
 
 class Trial(Record):
@@ -95,6 +85,8 @@ class Search(Record):
     guidance: Guidance
     effort: Effort
     stamp: int  # changes with each tree, and so empties the caches
+    prospect: Prospect = embed()  # for the node that is about to be searched
+    work: float  # grows with the time spent
     # For the current block.
     weights: F64 = embed(3)
     sad_weight: float

@@ -1,4 +1,4 @@
-"""The loop filters that follow deblocking: CDEF, and then the adaptive Wiener filter."""
+"""The loop filters that follow deblocking: CDEF, the adaptive Wiener filter, and SEDA."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -9,6 +9,8 @@ import numpy as np
 from segcodec.codec.recon.alf import Adjustment, Stage, component_of, filter_plane, luma_guide, new_stage
 from segcodec.codec.recon.cdef import Directions, analyse_directions, dering_plane
 from segcodec.codec.recon.cells import Cells, describe_cells
+from segcodec.codec.seda.correction import correct_frame
+from segcodec.codec.seda.network import Network
 from segcodec.codec.state import FrameState
 from segcodec.kernels.plane import Plane, copy_block, extend_borders, new_plane
 
@@ -28,17 +30,23 @@ class Choice(Generic[Option]):
     def unit_array(self) -> np.ndarray:
         return np.frombuffer(self.units, np.uint8)
 
+    @property
+    def by_unit(self) -> np.ndarray:
+        """For options that are small numbers: each unit's, or 0."""
+        return np.array([0, *self.options], np.uint8)[self.unit_array]
+
 
 @dataclass
 class LoopFilters:
     cdef: list[Choice[int]] = field(default_factory=lambda: [Choice()] * 2)  # for luma and for chroma
     alf: list[Choice[Adjustment]] = field(default_factory=lambda: [Choice()] * 3)  # by plane
+    seda: list[Choice[int]] = field(default_factory=lambda: [Choice()] * 3)  # by plane: strengths
     # By plane, the coded adjustments of earlier frames that this one may name, and hands on.
     heritage: list[list[Adjustment]] = field(default_factory=lambda: [[], [], []])
 
     @property
     def any_on(self) -> bool:
-        return any(choice.options for choice in self.cdef) or any(choice.options for choice in self.alf)
+        return any(choice.options for choice in [*self.cdef, *self.alf, *self.seda])
 
 
 def inherit_filters(references: list[LoopFilters]) -> LoopFilters:
@@ -99,8 +107,9 @@ class FilterInput:
 
     def dering(self, target: Plane, plane: int, choice: Choice[int]) -> None:
         if choice.options:
-            options = np.array([0, *choice.options], np.uint8)[choice.unit_array]
-            dering_plane(target, self.plane(plane), self.cells[plane], self.directions, plane == 0, options)
+            dering_plane(
+                target, self.plane(plane), self.cells[plane], self.directions, plane == 0, choice.by_unit
+            )
 
     def restore(self, target: Plane, plane: int, choice: Choice[Adjustment]) -> None:
         if choice.options:
@@ -108,7 +117,7 @@ class FilterInput:
             filter_plane(target, self.stage(plane), adjustments, choice.unit_array)
 
 
-def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
+def apply_filters(frame: FrameState, filters: LoopFilters, network: Network | None = None) -> None:
     """Filters the deblocked picture in place. Its margins are neither read nor left valid."""
     if not filters.any_on:
         return
@@ -119,3 +128,5 @@ def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
     deringed = FilterInput(frame, cells)
     for plane, target in enumerate(deringed.targets):
         deringed.restore(target, plane, filters.alf[plane])
+    if network and any(choice.options for choice in filters.seda):
+        correct_frame(frame, network, [choice.by_unit for choice in filters.seda])

@@ -20,7 +20,6 @@ from segcodec.codec.syntax.inter import code_correction, code_merge, code_vector
 from segcodec.codec.syntax.intra import code_intra
 from segcodec.codec.syntax.residual import code_residual
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.transform import COEFFICIENT_AREA
 from segcodec.kernels.vector import clip
 
 QP_STEP = 2  # between the QPs of a frame's blocks
@@ -107,5 +106,7 @@ def code_block(coder: Coder, cursor: Cursor, block: Block) -> None:
     for plane in range(3):
         if block.residual[plane].count:
             if coder.role == Role.READ:
-                block.residual[plane].levels = cursor.next_levels + COEFFICIENT_AREA * plane
+                block.residual[plane].levels = cursor.next_levels
             code_residual(coder, frame, block, plane)
+            if coder.role == Role.READ:
+                cursor.next_levels += block.residual[plane].count

@@ -72,6 +72,7 @@ class Context(enum.IntEnum):
     ALF = _reserve(48)
     CORRECTED = _reserve(2 * 3)
     CORRECTION = _reserve(1)
+    SEDA = _reserve(20)
 
 
 CONTEXTS = _reserve.end

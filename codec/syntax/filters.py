@@ -18,6 +18,7 @@ from segcodec.codec.recon.alf import (
 )
 from segcodec.codec.recon.cdef import CDEF_OPTIONS
 from segcodec.codec.recon.filters import MAX_OPTIONS, Choice, LoopFilters, Option, inherit_filters
+from segcodec.codec.seda.correction import STRENGTHS
 from segcodec.codec.state import FrameState
 from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary, code_uniform
 from segcodec.codec.syntax.contexts import Context
@@ -27,7 +28,7 @@ from segcodec.kernels.native.memory import I8, U8
 from segcodec.kernels.vector import clip
 from segcodec.kernels.wiener import SLOTS
 
-# Both filters' contexts start alike.
+# The filters' contexts start alike.
 _COUNT = 0  # 2 for each of luma and chroma
 _UNIFORM = 4  # by luma and chroma
 _UNIT_ON = 6  # by how many neighbours are on
@@ -39,6 +40,7 @@ _CODED = Context.ALF + 13  # by luma and chroma
 _FILTER = Context.ALF + 15
 _LEVEL = Context.ALF + 16  # 4 for each size of the two levels before
 _PRESET = Context.ALF + 32  # 15
+_SEDA_STRENGTH = Context.SEDA + 12  # 4 for each of luma and chroma
 
 
 @unit
@@ -78,6 +80,11 @@ def _code_flag(coder: Coder, context: int, value: bool) -> bool:
 
 def _code_strength(coder: Coder, option: int | None) -> int:
     return 1 + code_tree(coder, _STRENGTH, CDEF_OPTIONS.bit_length() - 1, (option or 1) - 1)
+
+
+def _code_seda_strength(coder: Coder, is_chroma: bool, option: int | None) -> int:
+    rank = STRENGTHS.index(option) if option else 0
+    return STRENGTHS[code_unary(coder, _SEDA_STRENGTH + 4 * is_chroma, 4, len(STRENGTHS) - 1, rank)]
 
 
 def _code_adjustment(
@@ -123,7 +130,9 @@ def code_filters(
     """Writes `filters`, or reads them when it is None. `inherited` has the references', nearest first."""
     given, coded = filters or LoopFilters(), inherit_filters(inherited)
     layer = 0 if frame.is_key else min(max(frame.layer, 1), 4)
-    if not frame.tools & (Tool.CDEF | Tool.ALF) or not _code_flag(coder, _ANY + layer, given.any_on):
+    if not frame.tools & (Tool.CDEF | Tool.ALF | Tool.SEDA) or not _code_flag(
+        coder, _ANY + layer, given.any_on
+    ):
         return coded
     if frame.tools & Tool.CDEF:
         for plane in range(min(frame.plane_count, 2)):
@@ -136,5 +145,11 @@ def code_filters(
             adjustment = partial(_code_adjustment, coder, plane, coded.heritage[plane])
             coded.alf[plane] = _code_choice(
                 coder, frame, Context.ALF, plane > 0, given.alf[plane], adjustment
+            )
+    if frame.tools & Tool.SEDA:
+        for plane in range(frame.plane_count):
+            strength = partial(_code_seda_strength, coder, plane > 0)
+            coded.seda[plane] = _code_choice(
+                coder, frame, Context.SEDA, plane > 0, given.seda[plane], strength
             )
     return coded

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -27,9 +27,9 @@ class Excerpt:
     qp: int
     preset: str
 
-    def encode(self, gop: str = "random-access") -> int:
+    def encode(self, gop: str = "random-access", **options: Any) -> int:
         """Codes it on the calling thread, and returns the bytes."""
-        settings = EncoderSettings(qp=self.qp, preset=self.preset, gop=gop, keyint=0, threads=1)
+        settings = EncoderSettings(qp=self.qp, preset=self.preset, gop=gop, keyint=0, threads=1, **options)
         groups = encode_groups(self.frames, self.video, settings)
         return sum(len(payload) for group, _ in groups for payload in group.payloads)
 
@@ -39,23 +39,31 @@ class Corpus:
     clips: Sequence[Path]
     on_excerpt: Callable[[], None] = lambda: None
 
-    def excerpts(self, length: int, rounds: int) -> Iterator[Excerpt]:
+    def excerpts(
+        self,
+        length: int,
+        rounds: int,
+        shares: Sequence[float] = PRESET_SHARES,
+        seed: int = 0,
+        crop: tuple[int, int] = CROP,
+    ) -> Iterator[Excerpt]:
         """So many of each clip, with at most `length` frames. They are the same on every run."""
-        random = np.random.default_rng(0)
+        random = np.random.default_rng(seed)
         for path in list(self.clips) * rounds:
-            frames, video = _vary(path, length, random)
-            yield Excerpt(
-                frames, video, int(random.integers(*QPS)), str(random.choice(PRESETS, p=PRESET_SHARES))
-            )
+            frames, video = _vary(path, length, crop, random)
+            yield Excerpt(frames, video, int(random.integers(*QPS)), str(random.choice(PRESETS, p=shares)))
             self.on_excerpt()
 
 
-def _vary(path: Path, length: int, random: np.random.Generator) -> tuple[list[Frame], VideoFormat]:
-    """A crop of a clip: sometimes mirrored, at half the frame rate, or with noise."""
+def _vary(
+    path: Path, length: int, size: tuple[int, int], random: np.random.Generator
+) -> tuple[list[Frame], VideoFormat]:
+    """A crop of a clip: sometimes mirrored, reversed, at half the frame rate, sharpened, or with noise."""
     sigma, across, step = random.choice([0, 0, 1, 2]), random.choice([1, -1]), random.choice([1, 1, 2])
+    sharpening, direction = random.choice([0, 0, 0.1, 0.25]), random.choice([1, 1, -1])
     with open_video(path, pix_fmt="yuv420p", frames=step * length) as reader:
-        frames, whole = list(reader)[::step], reader.format
-    height, width = min(CROP[0], whole.height & ~1), min(CROP[1], whole.width & ~1)
+        frames, whole = list(reader)[:: step * direction], reader.format
+    height, width = min(size[0], whole.height & ~1), min(size[1], whole.width & ~1)
     if not frames or min(height, width) < SMALLEST:
         raise SegcodecError(f"{path}: a training clip needs frames of at least {SMALLEST}x{SMALLEST}")
     top, left = random.integers([(whole.height - height) // 2 + 1, (whole.width - width) // 2 + 1]) * 2
@@ -63,10 +71,18 @@ def _vary(path: Path, length: int, random: np.random.Generator) -> tuple[list[Fr
     for index, stack in enumerate(zip(*frames, strict=True)):
         shift = int(index > 0)
         window = slice(top >> shift, top + height >> shift), slice(left >> shift, left + width >> shift)
-        crop = np.array([plane[window][:, ::across] for plane in stack])
+        crop = np.array([plane[window][:, ::across] for plane in stack], np.float32)
+        crop += sharpening * _detail(crop)
         noise = random.standard_normal(crop.shape, np.float32) * (sigma / (1 + shift)) if sigma else 0
         planes.append(np.clip(np.round(crop + noise), 0, 255).astype(np.uint8))
     return list(zip(*planes, strict=True)), VideoFormat(width, height)
+
+
+def _detail(frames: np.ndarray) -> np.ndarray:
+    padded = np.pad(frames, ((0, 0), (1, 1), (1, 1)), "edge")
+    return (
+        4 * frames - padded[:, :-2, 1:-1] - padded[:, 2:, 1:-1] - padded[:, 1:-1, :-2] - padded[:, 1:-1, 2:]
+    )
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import numpy as np
 
 from segcodec.codec.chunk import COUNTER_SETS, counter_set
 from segcodec.codec.encoder.frame import observers
-from segcodec.codec.encoder.workspace import Guidance
+from segcodec.codec.encoder.guidance import Guidance
 from segcodec.codec.state import FrameState
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.contexts import CONTEXTS

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from segcodec.codec.encoder.frame import observers
+from segcodec.codec.encoder.guidance import Guidance
 from segcodec.codec.encoder.residual import KNEES, gather_secondary_input
-from segcodec.codec.encoder.workspace import Guidance
 from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.recon.inter import predict_inter
 from segcodec.codec.recon.intra import block_samples, predict_intra_planes

@@ -29,6 +29,10 @@ def target_cpu() -> tuple[str, str]:
     return name or binding.get_host_cpu_name(), os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
+def has_feature(feature: str) -> bool:
+    return f"+{feature}" in target_cpu()[1].split(",")
+
+
 @cache
 def target_machine() -> binding.TargetMachine:
     binding.initialize_native_target()

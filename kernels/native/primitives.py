@@ -12,7 +12,7 @@ from llvmlite import ir
 from numba.core import cgutils, types
 
 from segcodec.kernels.native import numba_types
-from segcodec.kernels.native.fingerprint import target_cpu
+from segcodec.kernels.native.fingerprint import has_feature
 from segcodec.kernels.native.numba_types import (
     ADDRESS,
     BOOL,
@@ -273,38 +273,69 @@ def madd(left: VectorType, right: Any) -> Emitted:
     def emit(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
         y = b.bitcast(_broadcast(b, y, right, result), left.machine)
         # The optimiser rewrites the portable form in ways that the x86 back end no longer recognises.
-        if instruction := _x86_madd(left.lanes):
-            return _in_pieces(b, *instruction, x, y)
+        if instruction := _x86_instruction(_MADD, left.lanes):
+            return _in_pieces(b, *instruction, LANE, x, y)
         products = b.mul(b.sext(x, wide), b.sext(y, wide))
         return b.add(*[_shuffle(b, products, products, range(k, left.lanes, 2)) for k in (0, 1)])
 
     return result, emit
 
 
-def _has(feature: str) -> bool:
-    return f"+{feature}" in target_cpu()[1].split(",")
-
-
-def _x86_madd(lanes: int) -> tuple[str, int] | None:
-    """The widest instruction that this CPU has for `madd`, and its lanes."""
-    choices = (
-        ("avx512bw", "avx512.pmaddw.d.512", 32),
-        ("avx2", "avx2.pmadd.wd", 16),
-        ("sse2", "sse2.pmadd.wd", 8),
+@rule
+def add_dots(sums: VectorType, words: VectorType, factors: Any) -> Emitted:
+    octets, halves = (
+        ir.VectorType(numba_types.BYTE, 4 * sums.lanes),
+        VectorType(np.dtype(np.int16), 2 * sums.lanes),
     )
-    usable = [(name, width) for feature, name, width in choices if _has(feature) and lanes % width == 0]
+    add_pairs = madd(halves, halves)[1]  # type: ignore[index]
+
+    def emit(b: Builder, start: ir.Value, x: ir.Value, y: ir.Value) -> ir.Value:
+        y = _broadcast(b, y, factors, _common(sums, words))
+        if instruction := _x86_instruction(_DOTS, sums.lanes):
+            return _in_pieces(b, *instruction, LANE, start, b.bitcast(x, octets), b.bitcast(y, octets))
+        if instruction := _x86_instruction(_BYTE_MADD, octets.count):
+            pairs = _in_pieces(b, *instruction, ir.IntType(16), b.bitcast(x, octets), b.bitcast(y, octets))
+        else:
+            x, y, eight = b.bitcast(x, halves.machine), b.bitcast(y, halves.machine), halves.machine(8)
+            low = b.mul(b.and_(x, halves.machine(255)), b.ashr(b.shl(y, eight), eight))
+            pairs = b.add(low, b.mul(b.lshr(x, eight), b.ashr(y, eight)))
+        return b.add(start, add_pairs(b, pairs, halves.machine(1)))
+
+    return sums, emit
+
+
+# For each operation, the widest first: a CPU feature, its instruction, and the lanes of its first operand.
+_MADD = ("avx512bw", "avx512.pmaddw.d.512", 32), ("avx2", "avx2.pmadd.wd", 16), ("sse2", "sse2.pmadd.wd", 8)
+_DOTS = ("avx512vnni", "avx512.vpdpbusd.512", 16), ("avxvnni", "avx512.vpdpbusd.256", 8)
+_BYTE_MADD = (
+    ("avx512bw", "avx512.pmaddubs.w.512", 64),
+    ("avx2", "avx2.pmadd.ub.sw", 32),
+    ("ssse3", "ssse3.pmadd.ub.sw.128", 16),
+)
+
+
+def _x86_instruction(choices: Iterable[tuple[str, str, int]], lanes: int) -> tuple[str, int] | None:
+    """The first that this CPU has, and how many times it must run."""
+    usable = [
+        (name, lanes // width)
+        for feature, name, width in choices
+        if has_feature(feature) and lanes % width == 0
+    ]
     return usable[0] if usable else None
 
 
-def _in_pieces(b: Builder, name: str, width: int, x: ir.Value, y: ir.Value) -> ir.Value:
-    piece, half = ir.VectorType(x.type.element, width), ir.VectorType(LANE, width // 2)
-    function = cgutils.get_or_insert_function(
-        b.module, ir.FunctionType(half, [piece, piece]), f"llvm.x86.{name}"
-    )
-    starts = range(0, x.type.count, width)
-    return _join(
-        b, [b.call(function, [_shuffle(b, v, v, range(s, s + width)) for v in (x, y)]) for s in starts]
-    )
+def _in_pieces(b: Builder, name: str, pieces: int, item: ir.IntType, *operands: ir.Value) -> ir.Value:
+    """Runs an instruction whose result is as wide as each of its operands."""
+    results = []
+    for piece in range(pieces):
+        widths = [v.type.count // pieces for v in operands]
+        parts = [
+            _shuffle(b, v, v, range(piece * n, piece * n + n)) for v, n in zip(operands, widths, strict=True)
+        ]
+        result = ir.VectorType(item, widths[0] * operands[0].type.element.width // item.width)
+        prototype = ir.FunctionType(result, [part.type for part in parts])
+        results.append(b.call(cgutils.get_or_insert_function(b.module, prototype, f"llvm.x86.{name}"), parts))
+    return _join(b, results)
 
 
 def _join(b: Builder, parts: list[ir.Value]) -> ir.Value:
@@ -389,7 +420,7 @@ def permute(vector: VectorType, indices: VectorType) -> Emitted:
 
     def emit(b: Builder, v: ir.Value, order: ir.Value) -> ir.Value:
         if (
-            _has("avx2")
+            has_feature("avx2")
             and vector == result
             and order.type == ir.VectorType(LANE, 8)
             and vector.item.itemsize == 4

@@ -1,0 +1,1 @@
+"""SEDA, the loop filter with scale-enhanced deformable attention, in integers."""
