@@ -2,23 +2,37 @@
 
 from __future__ import annotations
 
+import logging
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
+from functools import partial
 from typing import TYPE_CHECKING
 
 import click
+from click.core import ParameterSource
 
 from segcodec.cli import options
 from segcodec.cli.progress import count_frames, show_progress
-from segcodec.codec import EncoderSettings, api, create_video, open_video
-from segcodec.codec.settings import GOPS, PRESETS
+from segcodec.codec import EncoderSettings, SegcodecError, api, create_video, open_video
+from segcodec.codec.settings import GOPS, PRESETS, TUNES
 from segcodec.codec.tools import TOOL_NAMES
-from segcodec.codec.video.files import open_output
-from segcodec.codec.video.paths import check_distinct
+from segcodec.codec.video.files import check_free, open_output
+from segcodec.codec.video.format import planar_layout
+from segcodec.codec.video.paths import check_distinct, is_special
 
 if TYPE_CHECKING:
-    from segcodec.codec.encoder.sequence import FrameStats
+    from segcodec.codec.encoder.frame import FrameStats
+
+_CONFLICTS = (
+    ("qp", "bitrate"),
+    ("qp", "lossless"),
+    ("bitrate", "lossless"),
+    ("bitrate", "scheduler"),
+    ("resume", "recon"),  # which would lack the frames that are already done
+    ("resume", "stats"),
+)
 
 
 @click.command()
@@ -26,6 +40,22 @@ if TYPE_CHECKING:
 @click.option("-o", "--output", required=True, metavar="OUT.sgc", help="The stream to write; - is a pipe.")
 @click.option(
     "--qp", default=EncoderSettings.qp, show_default=True, help="0 to 51; lower is better and larger."
+)
+@click.option("--bitrate", type=float, metavar="KBPS", help="The mean rate to aim for, in place of --qp.")
+@click.option(
+    "--passes",
+    type=click.IntRange(1, 2),
+    default=1,
+    show_default=True,
+    help="Two meet --bitrate more closely.",
+)
+@click.option("--lossless", is_flag=True, help="Keep every sample as it is.")
+@click.option(
+    "--tune",
+    type=click.Choice(TUNES),
+    default=EncoderSettings.tune,
+    show_default=True,
+    help="The measure of quality to spend bits on.",
 )
 @click.option(
     "--preset",
@@ -68,12 +98,18 @@ if TYPE_CHECKING:
 @click.option(
     "--disable", multiple=True, metavar="TOOL,...", help=f"Switch off any of: {', '.join(TOOL_NAMES)}."
 )
+@click.option("--resume", is_flag=True, help="Go on from the last chunk that the same command finished.")
+@click.option("--scheduler", metavar="ADDRESS", help="Encode chunks on the workers of this Dask scheduler.")
 @options.overwrite
 def encode(
     *,
     source: str,
     output: str,
     qp: int,
+    bitrate: float | None,
+    passes: int,
+    lossless: bool,
+    tune: str,
     preset: str,
     gop: str,
     keyint: int | None,
@@ -89,6 +125,8 @@ def encode(
     recon: str | None,
     stats: str | None,
     disable: tuple[str, ...],
+    resume: bool,
+    scheduler: str | None,
     overwrite: bool,
 ) -> None:
     """Compress a video.
@@ -97,6 +135,9 @@ def encode(
     """
     settings = EncoderSettings(
         qp=qp,
+        bitrate=bitrate,
+        lossless=lossless,
+        tune=tune,
         preset=preset,
         gop=gop,
         keyint=keyint,
@@ -108,18 +149,27 @@ def encode(
     )
     for read in filter(None, [source, model]):
         check_distinct(read, [output, recon, stats])
+    _check_combination(click.get_current_context())
     start = time.perf_counter()
-    with ExitStack() as stack:
-        video = stack.enter_context(
-            open_video(source, size=size, pix_fmt=pix_fmt, fps=fps, seek=seek, frames=frames)
-        )
-        # Opened first, the stream is finished last: it appears only if the other outputs did.
-        stream = stack.enter_context(open_output(output, overwrite=overwrite))
+    opened = partial(open_video, source, size=size, pix_fmt=pix_fmt, fps=fps, seek=seek, frames=frames)
+    with opened() as video, ExitStack() as others:
+        if lossless and not video.exact and not (pix_fmt and planar_layout(pix_fmt)):
+            stored = video.format.pix_fmt
+            advice = "convert it first" if pix_fmt or size else f"add --pix-fmt {stored} to accept that"
+            raise SegcodecError(
+                f"{source}: converting its pixels to {stored} would not be lossless; {advice}"
+            )
         writer = (
-            stack.enter_context(create_video(recon, video.format, overwrite=overwrite)) if recon else None
+            others.enter_context(create_video(recon, video.format, overwrite=overwrite)) if recon else None
         )
-        log = stack.enter_context(open_output(stats, overwrite=overwrite)) if stats else None
-        advance = stack.enter_context(show_progress("Encoding", video.frame_count))
+        log = others.enter_context(open_output(stats, overwrite=overwrite)) if stats else None
+        costs: api.FirstPass = ()
+        if passes == 2:
+            if output != "-" and not is_special(output):
+                check_free(output, overwrite)
+            with _quietly(), opened() as again, show_progress("First pass", video.frame_count) as advance:
+                costs = api.first_pass(again, video.format, settings, on_frame=lambda frame: advance())
+        advance = others.enter_context(show_progress("Encoding", video.frame_count))
         if log:
             log.write(b"frame,kind,layer,qp,bytes\n")
 
@@ -128,7 +178,40 @@ def encode(
             if log:
                 log.write(f"{frame.index},{frame.kind},{frame.layer},{frame.qp},{frame.size}\n".encode())
 
-        on_recon = writer.write if writer else None
-        info = api.encode(video, video.format, stream, settings, on_recon=on_recon, on_frame=on_frame)
+        info = api.encode(
+            video,
+            video.format,
+            output,
+            settings,
+            overwrite=overwrite,
+            resume=resume,
+            scheduler=scheduler,
+            first_pass=costs,
+            on_recon=writer.write if writer else None,
+            on_frame=on_frame,
+            on_finish=others.close,  # so that the stream appears only if the other outputs did
+        )
     done = f"{count_frames(info.frames)} in {time.perf_counter() - start:.1f} s"
     click.echo(f"Encoded {done}: {info.size:,} bytes, {info.kbps:,.1f} kbit/s", err=True)
+
+
+def _check_combination(context: click.Context) -> None:
+    given = {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+    for pair in _CONFLICTS:
+        if given >= set(pair):
+            raise click.UsageError("--{} cannot be combined with --{}".format(*pair))
+    source = context.params["source"]
+    if context.params["passes"] == 2 and "bitrate" not in given:
+        raise click.UsageError("--passes 2 needs --bitrate")
+    if context.params["passes"] == 2 and (source == "-" or is_special(source)):
+        raise click.UsageError("--passes 2 reads the input twice, so it needs a file and not a pipe")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """What there is to say about the input is said once, by the other pass."""
+    logging.disable(logging.WARNING)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from segcodec.codec import ContentLight, MasteringDisplay, StreamInfo, read_info
+from segcodec.codec.seda.names import model_name
 from segcodec.codec.video.format import METADATA_LABELS
 
 # The common codes of ITU-T H.273.
@@ -73,7 +74,7 @@ def _tools(stream: StreamInfo) -> list[str]:
 
 def _rows(stream: StreamInfo) -> dict[str, str]:
     header, format = stream.header, stream.format
-    networks = "".join(f", network {network}" for network in header.networks)
+    networks = "".join(f", SEDA model {model_name(network)}" for network in header.networks)
     return {
         "size": f"{format.width}x{format.height}",
         "pixel format": format.pix_fmt,

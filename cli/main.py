@@ -13,7 +13,7 @@ import click
 from segcodec.codec.errors import SegcodecError
 
 # Each is a function of that name in a module of that name, imported only when it is wanted.
-COMMANDS = ("encode", "decode", "info", "verify", "demo", "compare", "bench", "train")
+COMMANDS = ("encode", "decode", "info", "verify", "inspect", "demo", "compare", "bench", "train")
 
 
 class _Commands(click.Group):

@@ -1,6 +1,6 @@
 """segcodec's Python API. docs/api.md shows how to use it."""
 
-from segcodec.codec.api import StreamInfo, decode, encode, read_info
+from segcodec.codec.api import StreamInfo, decode, encode, first_pass, read_info
 from segcodec.codec.errors import SegcodecError, StreamError
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video import (
@@ -30,6 +30,7 @@ __all__ = [
     "create_video",
     "decode",
     "encode",
+    "first_pass",
     "open_video",
     "read_info",
 ]

@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import logging
+import os
+import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import chain
+from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from segcodec.codec.container import Group, Header, StreamReader, StreamWriter, picture_crc
+from segcodec.codec.encoder.rate_control import GroupCost
 from segcodec.codec.errors import SegcodecError, StreamError
+from segcodec.codec.resuming import Journal, open_resumable
 from segcodec.codec.settings import DEVICES, EncoderSettings, thread_count
 from segcodec.codec.video.clip import Span, Video
-from segcodec.codec.video.files import naming, open_input, open_output
+from segcodec.codec.video.files import check_free, naming, open_input, open_output
 from segcodec.codec.video.format import Frame, VideoFormat, check_choice
-from segcodec.codec.video.paths import StrPath
+from segcodec.codec.video.paths import StrPath, is_pipe, is_special
 
 if TYPE_CHECKING:
     from segcodec.codec.decoder.sequence import Decoder
-    from segcodec.codec.encoder.sequence import FrameStats
+    from segcodec.codec.encoder.frame import FrameStats
+
+OnFrame = Callable[["FrameStats"], None]
+FirstPass = tuple[GroupCost, ...]
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,26 @@ class StreamInfo:
         return float(self.size * 8 / self.duration / 1000) if self.frames else 0.0
 
 
+def first_pass(
+    frames: Iterable[Frame],
+    format: VideoFormat,
+    settings: EncoderSettings,
+    *,
+    on_frame: OnFrame | None = None,
+) -> FirstPass:
+    """What each group takes in a quick encode. With it, `encode` meets `settings.bitrate` more closely."""
+    if not settings.bitrate:
+        raise SegcodecError("two passes need a bit rate")
+    source = _Input(frames, format)
+    from segcodec.codec.encoder.rate_control import RateControl
+    from segcodec.codec.encoder.sequence import encode_groups
+
+    rate, quick = RateControl(settings.bitrate, format.fps), replace(settings, preset="fast", model=None)
+    for group, _ in encode_groups(source, format, quick, on_frame or _ignore, rate):
+        source.take(group)
+    return tuple(rate.costs)
+
+
 def encode(
     frames: Iterable[Frame],
     format: VideoFormat,
@@ -48,42 +77,86 @@ def encode(
     settings: EncoderSettings | None = None,
     *,
     overwrite: bool = False,
+    resume: bool = False,
+    scheduler: str | None = None,
+    first_pass: FirstPass = (),
     on_recon: Callable[[Frame], None] | None = None,
-    on_frame: Callable[[FrameStats], None] | None = None,
+    on_frame: OnFrame | None = None,
+    on_finish: Callable[[], None] = lambda: None,
 ) -> StreamInfo:
-    """Write a stream. A path gets its file only once the stream is complete.
+    """Write a stream. A path gets its file only once the stream is complete, and `on_finish` has returned.
 
     `on_recon` receives what a decoder will show, in display order; `on_frame`, each frame's statistics
-    as it is coded.
+    as it is coded. With `resume`, neither hears of the frames that an earlier run finished.
     """
     settings = settings or EncoderSettings()
-    times: deque[Fraction] = deque()
-    with open_output(output, overwrite=overwrite) as file:
-        source = _checked(frames, format, times)
-        first = next(source, None)  # so that bad input is refused before anything compiles
-        if first is None:
-            raise SegcodecError("there are no frames to encode")
-        from segcodec.codec.encoder.sequence import encode_groups, stream_header
+    is_file = isinstance(output, str | os.PathLike) and not is_pipe(output) and not is_special(output)
+    if resume and not is_file:
+        raise SegcodecError("only an encode into a file can be resumed")
+    if is_file:
+        check_free(cast(StrPath, output), overwrite)
+    source = _Input(frames, format)  # so that bad input is refused before anything compiles
+    from segcodec.codec.encoder import cluster, identity, sequence
 
-        header = stream_header(format, settings)
-        writer = StreamWriter(file, header)
-        tally = _Tally(header)
-        with _stopping(encode_groups(chain([first], source), format, settings, on_frame)) as groups:
-            for group, recon in groups:
-                shown = [times.popleft() for _ in recon]
-                steady = all(time == index / format.fps for index, time in enumerate(shown, writer.frames))
-                group = replace(
-                    group,
-                    picture_crc=picture_crc(recon),
-                    times=None if steady else shown,
-                    first_frame=writer.frames,
-                )
-                writer.write(group)
-                tally.add(group)
-                if on_recon:
-                    for _, frame in _numbered(group, recon, format):
-                        on_recon(frame)
-        writer.finish()
+    if scheduler:
+        cluster.check_cluster_settings(settings)
+    header, rate = (
+        sequence.stream_header(format, settings),
+        sequence.new_rate_control(format, settings, first_pass),
+    )
+    with ExitStack() as stack:
+        if is_file:
+            decisive = replace(settings, threads=1, device="cpu", model=None, disable=frozenset())
+            job = identity.release(), header, decisive, sorted(settings.disable), first_pass
+            journal = stack.enter_context(open_resumable(cast(StrPath, output), job, overwrite, resume))
+        else:
+            journal = Journal(stack.enter_context(open_output(output)))
+        report, done = on_frame or _ignore, stack.enter_context(_stopping(journal.earlier.groups()))
+        if scheduler:
+            groups = cluster.encode_on_cluster(
+                source, format, settings, report, done, scheduler, bool(on_recon)
+            )
+        else:
+            groups = sequence.encode_groups(source, format, settings, report, rate, done)
+        info = _write(stack.enter_context(_stopping(groups)), header, source, journal, on_recon)
+        on_finish()
+    if settings.bitrate and abs(info.kbps / settings.bitrate - 1) > 0.1:
+        log.warning(
+            f"the stream has {info.kbps:,.1f} kbit/s, not {settings.bitrate:g}: "
+            "the clip is too short, or no QP gives that"
+        )
+    return info
+
+
+def _ignore(stats: FrameStats) -> None:
+    pass
+
+
+def _write(
+    groups: Iterable[tuple[Group, list[Frame]]],
+    header: Header,
+    source: _Input,
+    journal: Journal,
+    on_recon: Callable[[Frame], None] | None,
+) -> StreamInfo:
+    writer, tally = StreamWriter(journal.file, header), _Tally(header)
+    for group, recon in groups:
+        if group.key:
+            journal.start_chunk(writer.frames, source.checksum)
+        elif writer.frames == journal.earlier.frames:
+            raise journal.mismatch()
+        if len(group.payloads) > len(source.waiting):
+            raise journal.mismatch()
+        shown = source.take(group)
+        steady = all(time == index / header.format.fps for index, time in enumerate(shown, writer.frames))
+        group = replace(group, times=None if steady else shown, first_frame=writer.frames)
+        writer.write(group)
+        tally.add(group)
+        for _, frame in _numbered(group, recon, header.format) if on_recon else ():
+            cast(Callable[[Frame], None], on_recon)(frame)
+    if writer.frames <= journal.earlier.frames:
+        raise journal.mismatch()
+    writer.finish()
     return tally.info(writer.size)
 
 
@@ -159,15 +232,36 @@ def _stopping(generator: Iterator[Any]) -> closing[Any]:
     return closing(cast(Any, generator))
 
 
-def _checked(frames: Iterable[Frame], format: VideoFormat, times: deque[Fraction]) -> Iterator[Frame]:
-    """Valid frames for the core, while their times wait in `times`."""
-    time = None
-    for index, frame in enumerate(frames):
-        format.check_frame(frame, index)
-        time = format.time_after(time, frame, index)
-        times.append(time)
-        # The core looks ahead, and the caller may fill the same arrays again.
-        yield tuple(plane.copy() for plane in frame)
+class _Input:
+    """Valid frames for the core, while their times and checksums wait here."""
+
+    def __init__(self, frames: Iterable[Frame], format: VideoFormat) -> None:
+        self.waiting: deque[tuple[Fraction, int]] = deque()
+        self.checksum = 0  # of the frames taken
+        self._frames = self._checked(frames, format)
+        self._first = list(islice(self._frames, 1))
+        if not self._first:
+            raise SegcodecError("there are no frames to encode")
+
+    def __iter__(self) -> Iterator[Frame]:
+        yield self._first.pop()
+        yield from self._frames
+
+    def take(self, group: Group) -> list[Fraction]:
+        """The times of a group's frames."""
+        times, checksums = zip(*(self.waiting.popleft() for _ in group.payloads), strict=True)
+        self.checksum = zlib.crc32(repr(checksums).encode(), self.checksum)
+        return list(times)
+
+    def _checked(self, frames: Iterable[Frame], format: VideoFormat) -> Iterator[Frame]:
+        time = None
+        for index, frame in enumerate(frames):
+            format.check_frame(frame, index)
+            time = format.time_after(time, frame, index)
+            # The core looks ahead, and the caller may fill the same arrays again.
+            own = tuple(plane.copy() for plane in frame)
+            self.waiting.append((time, picture_crc([own])))
+            yield own
 
 
 def _numbered(group: Group, frames: list[Frame], format: VideoFormat) -> Iterator[tuple[int, Frame]]:

@@ -11,6 +11,8 @@ from segcodec.kernels.native import usable_cores
 PRESETS = ("fast", "medium", "slow")
 GOPS = ("random-access", "low-delay", "intra")
 DEVICES = ("cpu", "cuda")
+TUNES = ("psnr", "ssim")
+MAX_USER_QP = 51
 MAX_THREADS = 1024
 
 
@@ -25,9 +27,13 @@ class EncoderSettings:
     threads: int | None = None  # None is every usable core
     model: StrPath | None = None  # SEDA weights, in place of the preset's
     device: str = "cpu"  # where SEDA's convolutions run
+    bitrate: float | None = None  # in kbit/s, in place of the QP
+    lossless: bool = False  # in place of the QP and the preset
+    tune: str = "psnr"
 
     def __post_init__(self) -> None:
-        check_choice("QP", self.qp, range(52))
+        check_choice("QP", self.qp, range(MAX_USER_QP + 1))
+        check_choice("tuning", self.tune, TUNES)
         check_choice("preset", self.preset, PRESETS)
         check_choice("GOP mode", self.gop, GOPS)
         check_choice("device", self.device, DEVICES)
@@ -38,6 +44,12 @@ class EncoderSettings:
         object.__setattr__(self, "disable", frozenset(name.lower() for name in self.disable))
         enabled(self.disable)
         thread_count(self.threads)
+        if self.bitrate is not None and not 0 < self.bitrate < 1e9:
+            raise SegcodecError(f"the bit rate must be a positive number of kbit/s, not {self.bitrate}")
+        if self.lossless and (self.bitrate or isinstance(self.prefilter, int) or self.model):
+            raise SegcodecError("lossless coding takes no bit rate, prefilter or model")
+        if self.lossless and self.gop == "random-access":
+            object.__setattr__(self, "gop", "low-delay")
 
 
 def thread_count(threads: int | None) -> int:

@@ -3,7 +3,7 @@
 import enum
 
 from segcodec.kernels.native.functions import inline
-from segcodec.kernels.native.memory import I8, I16, I32, Int8, Int16, Record, embed
+from segcodec.kernels.native.memory import I8, I16, I32, Int8, Int16, Int32, Record, embed
 from segcodec.kernels.plane import Plane
 
 CTU = 64  # the side of a coding tree unit
@@ -92,6 +92,7 @@ class Block(Record):
     warp: I16 = embed(2, 4)  # by list: d(vx)/dx, d(vx)/dy, d(vy)/dx, d(vy)/dy in 1/4096
     difference: I16 = embed(2, 6)  # by list, as coded: the vector, then the warp
     residual: Residual = embed(3)
+    bits: Int32  # what the decoder read for it, with the splits just before it
 
 
 class Picture(Record):

@@ -28,6 +28,7 @@ class Tool(enum.IntFlag):
     LIC = 1 << 16  # inter prediction corrected by its errors around the block
     MIXER = 1 << 17  # the network that refines each bin's probability
     SEDA = 1 << 18  # the attention network in the loop
+    LOSSLESS = 1 << 19  # a different coder, which uses none of the others
 
 
 class Aid(enum.IntFlag):
@@ -39,7 +40,7 @@ class Aid(enum.IntFlag):
     GNN = 1 << 3  # the texture gates and the graph network that prune the partition search
 
 
-TOOL_NAMES = tuple(name.lower() for name in (*Tool.__members__, *Aid.__members__))
+TOOL_NAMES = tuple(name.lower() for name in (*Tool.__members__, *Aid.__members__) if name != "LOSSLESS")
 
 
 def enabled(disabled: Iterable[str]) -> tuple[Tool, Aid]:
@@ -49,6 +50,6 @@ def enabled(disabled: Iterable[str]) -> tuple[Tool, Aid]:
         if name.lower() not in TOOL_NAMES:
             raise SegcodecError(f"unknown tool {name.lower()!r}; the tools are {', '.join(TOOL_NAMES)}")
     return (
-        Tool(sum(tool for tool in Tool if tool.name not in names)),
+        Tool(sum(tool for tool in Tool if tool.name not in names)) & ~Tool.LOSSLESS,
         Aid(sum(aid for aid in Aid if aid.name not in names)),
     )

@@ -1,63 +1,107 @@
-"""Decodes random and mutated payloads: python tests/fuzz_decoder.py FIRST_SEED COUNT.
+"""Decodes damaged conformance streams: python tests/fuzz_decoder.py FIRST_SEED COUNT.
 
-Each seed is printed before it runs, so the last one names a crash.
+Checksums are recomputed, so that the damage reaches the parser and the syntax. Each seed is printed before it
+runs, so the last one names a crash or a hang. tests/sanitizer.py runs this with memory accesses checked.
 """
 
+import faulthandler
+import io
 import sys
+import zlib
 from dataclasses import replace
-from functools import cache
 from random import Random
 
-from clips import assert_same_frames, real_clip
-from streams import decoded, encoded
+from clips import assert_same_frames
+from conformance_streams import FOLDER, MODEL
 
-from segcodec.codec import StreamError, VideoFormat
-from segcodec.codec.container import Group
+from segcodec.codec import SegcodecError, VideoFormat
+from segcodec.codec.container import Group, StreamReader, StreamWriter
+from segcodec.codec.container.header import pack_header
+from segcodec.codec.decoder.sequence import Decoder
+from segcodec.codec.seda.model import read_model
 from segcodec.codec.tools import Tool
 from segcodec.codec.video.format import CHROMA_SHIFTS
 
-
-@cache
-def intact(gop):
-    format, frames = real_clip(5, VideoFormat(80, 72))
-    return encoded(frames, format, qp=27, gop=gop)[:2]
+HANG = 120  # seconds
+MOST_PIXELS = 400_000  # a damaged header may ask for a valid but huge picture, which only takes time
 
 
-def mutated(payload, random):
-    at = random.randrange(len(payload) + 1)
-    head, tail = payload[:at], payload[at + 1 :]
-    noise = random.randbytes(random.choice([1, 4, 50, 2000]))
-    return random.choice([payload, head, head + noise[:1] + tail, head + noise, noise, head + b"\xff" * 300])
-
-
-def damaged_stream(random):
-    header, groups = intact(random.choice(["random-access", "low-delay"]))
-    payloads = [payload for group in groups for payload in group.payloads]
-    if random.random() < 0.6:
-        size = (random.choice([1, 8, 64, 130, random.randint(1, 130)]) for _ in range(2))
-        format = VideoFormat(*size, random.choice(list(CHROMA_SHIFTS)), random.randint(8, 12))
-        tools = header.tools & ~sum(random.sample(list(Tool), random.choice([0, 1, 8])))
-        header = replace(header, format=format, tools=tools)
-    groups = [Group(True, payloads[:1]), Group(False, payloads[1:])]
-    groups += [Group(random.random() < 0.2, random.choices(payloads, k=random.randint(1, 4)))]
-    return header, [
-        Group(each.key, [mutated(payload, random) for payload in each.payloads]) for each in groups
+def intact_streams():
+    readers = [StreamReader(io.BytesIO(path.read_bytes())) for path in sorted(FOLDER.glob("*.sgc"))]
+    return [
+        (reader.header, [payload for group in reader for payload in group.payloads]) for reader in readers
     ]
 
 
+def mutated(data, random):
+    at = random.randrange(len(data) + 1)
+    head, tail = data[:at], data[at + 1 :]
+    noise = random.randbytes(random.choice([1, 4, 50, 2000]))
+    return random.choice([data, head, head + noise[:1] + tail, head + noise, noise, head + b"\xff" * 300])
+
+
+def with_a_changed_byte(record, first, random, start=0):
+    """A header or a group, with a checksum that matches."""
+    data = bytearray(record[:-4])
+    data[random.randrange(first, min(len(data), 40))] = random.choice(
+        [0, 1, 127, 128, 255, random.randrange(256)]
+    )
+    return bytes(data) + zlib.crc32(data, start).to_bytes(4, "little")
+
+
+def damaged_stream(random, header, payloads):
+    if random.random() < 0.6 or header.format.width > 200:
+        width, height = (
+            random.choice([1, 8, 64, random.randint(1, 72), random.randint(1, 72)]) for _ in range(2)
+        )
+        sizes = random.choices([(width, height), (264 + width, 8), (8, 264 + height)], [18, 1, 1])[0]
+        format = VideoFormat(*sizes, random.choice(list(CHROMA_SHIFTS)), random.randint(8, 12))
+        dropped = random.sample([tool for tool in Tool if tool != Tool.SEDA], random.choice([0, 1, 8]))
+        header = replace(header, format=format, tools=header.tools & ~sum(dropped))
+    kept = payloads[: random.choices([1, 2, 3, 6], [2, 10, 6, 1])[0]]
+    groups = [Group(True, kept)] + [Group(random.random() < 0.3, [random.choice(payloads)])] * (
+        random.random() < 0.2
+    )
+    file = io.BytesIO()
+    writer = StreamWriter(file, header)
+    for group in groups:
+        writer.write(replace(group, payloads=[mutated(payload, random) for payload in group.payloads]))
+    data, start = file.getvalue(), len(pack_header(header))
+    writer.finish()
+    if random.random() < 0.08:
+        return with_a_changed_byte(data[:start], 3, random) + file.getvalue()[start:]
+    if random.random() < 0.08 and len(groups) == 1:
+        return data[:start] + with_a_changed_byte(data[start:], 0, random) + file.getvalue()[len(data) :]
+    return file.getvalue()
+
+
+def decoded(data, model, threads):
+    """Whatever the pictures' checksums say."""
+    reader = StreamReader(io.BytesIO(data))
+    format = reader.header.format
+    if format.width * format.height > MOST_PIXELS:
+        return []
+    frames = [frame for _, shown in Decoder(reader.header, threads, model).groups(reader) for frame in shown]
+    for index, frame in enumerate(frames):
+        format.check_frame(frame, index)
+    return frames
+
+
 def main(first, count):
+    streams, model, whole = intact_streams(), read_model(MODEL), 0
     for seed in range(first, first + count):
         print(seed, flush=True)
-        header, groups = damaged_stream(Random(seed))
+        faulthandler.dump_traceback_later(HANG, exit=True)
+        random = Random(seed)
+        data = damaged_stream(random, *random.choice(streams))
         try:
-            frames = decoded(header, groups)
-        except StreamError:
+            frames = decoded(data, model, 1)
+        except SegcodecError:
             continue
-        for index, frame in enumerate(frames):
-            header.format.check_frame(frame, index)
-        if seed % 4 == 0:  # a difference would show a read of memory that the stream does not define
-            assert_same_frames(decoded(header, groups, threads=2), frames)
-    print("survived")
+        whole += bool(frames)
+        if seed % 16 == 0:  # a difference would show a read of memory that the stream does not define
+            assert_same_frames(decoded(data, model, 2), frames)
+    print(whole, "decoded to the end; survived")
 
 
 if __name__ == "__main__":

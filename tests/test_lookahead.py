@@ -1,9 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from clips import luma_psnr, noise_clip, real_clip
 from streams import encoded
 
 from segcodec.codec import EncoderSettings, VideoFormat
+from segcodec.codec.encoder.grouping import read_runs
 from segcodec.codec.encoder.lookahead import Lookahead
 from segcodec.codec.pictures import export_frame
 
@@ -11,8 +14,9 @@ FORMAT = VideoFormat(128, 64)
 
 
 def planned(frames, **settings):
-    groups = Lookahead(FORMAT, EncoderSettings(**settings)).groups(frames)
-    return {plan.index: plan for _, plans in groups for plan in plans}
+    settings = EncoderSettings(**settings)
+    lookahead, runs = Lookahead(FORMAT, settings), [*read_runs(frames, FORMAT, settings), None]
+    return {plan.index: plan for run, following in pairwise(runs) for plan in lookahead.plan(run, following)}
 
 
 @pytest.mark.parametrize(("gop", "index"), [("random-access", 0), ("low-delay", 8)])

@@ -132,7 +132,8 @@ def coded_footage(**options):
 
 @pytest.mark.parametrize("tool", [name for name in TOOL_NAMES if name != Aid.SCENECUT.name.lower()])
 def test_each_tool_can_be_switched_off(tool):
-    assert coded_footage(disable=frozenset([tool]))[0] != coded_footage()[0]
+    options = {"preset": "medium"} if tool == "seda" else {}
+    assert coded_footage(disable=frozenset([tool]), **options)[0] != coded_footage(**options)[0]
 
 
 def test_every_tool_can_be_switched_off_at_once():

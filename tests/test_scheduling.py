@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segcodec.codec.container.stream import MAX_GROUP
-from segcodec.codec.scheduler import Batch, Scheduler
+from segcodec.codec.scheduler import Batch, Scheduler, spread
 from segcodec.codec.state import MAX_REFERENCES
 from segcodec.codec.structure import GROUP_LENGTH, Structure
 
@@ -63,6 +63,15 @@ def test_independent_tasks_run_at_once():
         for task in [scheduler.submit(lambda: arrivals.append(meeting.wait())) for _ in range(3)]:
             scheduler.wait(task)
     assert sorted(arrivals) == [0, 1, 2]
+
+
+def test_idle_threads_share_a_tasks_pieces():
+    barrier, done = threading.Barrier(3, timeout=60), []
+    with Scheduler(3) as scheduler:
+        scheduler.wait(
+            scheduler.submit(lambda: spread(lambda item: done.append((item, barrier.wait())), range(6)))
+        )
+    assert sorted(item for item, _ in done) == list(range(6))
 
 
 def test_an_error_reaches_all_that_depend_on_it_and_no_others():

@@ -10,7 +10,7 @@ from segcodec.codec.weights import load_weights, weights_path
 from segcodec.kernels.transform import MATRIX_BITS
 
 
-@pytest.mark.parametrize("part", ["entropy", "secondary", "alf"])
+@pytest.mark.parametrize("part", ["entropy", "secondary", "alf", "partition"])
 def test_training_writes_tables_like_the_shipped_ones_and_leaves_those_alone(segcodec, tmp_path, part):
     (tmp_path / "clips").mkdir()
     write_clip(tmp_path / "clips" / "one.y4m", *real_clip(5, VideoFormat(64, 64)))

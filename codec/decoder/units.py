@@ -3,7 +3,7 @@
 from segcodec.codec.recon.block import reconstruct_block, register_block
 from segcodec.codec.state import CTU, Cursor, FrameState, unit_index
 from segcodec.codec.syntax.block import code_block
-from segcodec.codec.syntax.coder import Coder
+from segcodec.codec.syntax.coder import Coder, bits_read
 from segcodec.codec.syntax.hints import hint_frame
 from segcodec.codec.syntax.partition import (
     PART_COUNTS,
@@ -31,6 +31,7 @@ def _decode_node(coder: Coder, cursor: Cursor, node: Node) -> None:
         block = frame.blocks[cursor.next_block]
         start_block(block, node)
         code_block(coder, cursor, block)
+        block.bits, coder.bits = bits_read(coder) - int(coder.bits), bits_read(coder)
         reconstruct_block(cursor, block)
         register_block(cursor)
 
@@ -40,6 +41,7 @@ def decode_units(coder: Coder, frame: FrameState) -> None:
     cursor, root = local(Cursor), local(Node)
     cursor.frame, cursor.next_levels = frame, frame.levels
     first_tree, end_tree = tree_range(frame)
+    coder.bits = bits_read(coder)
     hint_frame(coder, frame)
     for y in range(0, frame.height, CTU):
         for x in range(0, frame.width, CTU):

@@ -20,7 +20,7 @@ from segcodec.kernels.wiener import SLOTS
 
 _NAME_BITS = 4.5  # of a preset or an inherited adjustment
 _CODED_BITS = 6.0  # of a coded adjustment's flag, partition and step
-_TRIALS = (2, 4, 8)  # by effort: how many known adjustments are tried on the picture
+_TRIALS = (2, 4)  # by effort: how many known adjustments are tried on the picture
 _PARTITIONS = [partition.astype(np.uint8) for partition in PARTITIONS]
 
 
@@ -72,27 +72,17 @@ def choose_alf(
     everywhere = np.ones(grid[0] * grid[1], np.uint8)
     known = [Adjustment(component_of(plane), preset) for preset in range(PRESETS)] + heritage
     # Fewer samples than this would let coded filters fit their noise.
-    sparsity = 3 if effort < 2 and trial.width * trial.height > (200_000 if effort else 30_000) else 1
+    sparsity = 3 if trial.width * trial.height > (200_000 if effort else 30_000) else 1
 
     def unit_errors() -> np.ndarray:
         errors = np.zeros(len(everywhere))
         add_unit_errors(errors, trial, goal, stage.cells)
         return errors
 
-    unfiltered, tried = unit_errors(), dict[Adjustment, np.ndarray]()
-
-    def choose_with(candidates: list[Adjustment]) -> Choice[Adjustment]:
-        for option in candidates:
-            if option not in tried:
-                filter_plane(trial, stage, option.rows, everywhere)
-                tried[option] = unit_errors()
-        bits = [_bits(option, heritage) for option in tried]
-        return choose_units(list(tried), bits, np.array([unfiltered, *tried.values()]), grid)
-
+    errors = [unit_errors()]
     covariances = coarse_covariances(stage, goal, everywhere, sparsity)
-    choice = choose_with([known[0], *_candidates(covariances, known, _TRIALS[effort])])
-    if effort == 2 and len(set(choice.units)) > 1:  # fit each option again, to the units that took it
-        parts = [(choice.unit_array == index + 1).view(np.uint8) for index in range(len(choice.options))]
-        refitted = [_candidates(coarse_covariances(stage, goal, part, 1), known, 1) for part in parts]
-        choice = choose_with([option for options in refitted for option in options])
-    return choice
+    options = list(dict.fromkeys([known[0], *_candidates(covariances, known, _TRIALS[effort])]))
+    for option in options:
+        filter_plane(trial, stage, option.rows, everywhere)
+        errors.append(unit_errors())
+    return choose_units(options, [_bits(option, heritage) for option in options], np.array(errors), grid)

@@ -7,15 +7,33 @@ from segcodec.codec.pictures import coded_depth, coded_size, unit_grid
 from segcodec.codec.state import MAX_QP
 from segcodec.codec.syntax.block import QP_STEP
 from segcodec.codec.video.format import VideoFormat
+from segcodec.kernels.plane import Plane
 
+_SSIM_FLOOR = 58.5  # its constant C2, at 8 bits
 _FINE = 16  # QPs are worked out in steps this much finer than 1, by tables, alike on every machine
 _OCTAVE = np.round(2 ** (np.arange(3 * _FINE) / (3 * _FINE)), 6)
 
 
+def _fine_qps(weights: np.ndarray) -> np.ndarray:
+    """Each doubling of a weight is worth 3 QPs."""
+    fraction, exponent = np.frexp(weights)
+    return 3 * _FINE * (exponent - 1) + np.searchsorted(_OCTAVE, 2 * fraction, side="right") - 1
+
+
+def masking_offsets(luma: Plane, depth: int) -> np.ndarray:
+    """By 16x16 cell. SSIM divides an error by the variance around it, so flat parts need finer steps."""
+    samples = np.pad(luma.origin, [(0, -length % 16) for length in luma.origin.shape], "edge").astype(
+        np.int32
+    )
+    blocks = samples.reshape(len(samples) // 8, 8, -1, 8)
+    sums, squares = (each.sum(axis=1).sum(axis=2, dtype=np.int64) for each in (blocks, blocks * blocks))
+    variances = (64 * squares - sums * sums) / (4096 << 2 * (depth - 8))
+    qps = _pooled(_fine_qps(2 * variances + _SSIM_FLOOR), 2)
+    return TUNING.masking * (qps - qps.mean())
+
+
 def qp_offsets(importance: np.ndarray) -> np.ndarray:
-    """Each doubling of a cell's weight is worth 3 QPs."""
-    fraction, exponent = np.frexp(importance)
-    fine = 3 * _FINE * (exponent - 1) + np.searchsorted(_OCTAVE, 2 * fraction, side="right") - 1
+    fine = _fine_qps(importance)
     mean = fine.sum() / fine.size
     return -TUNING.importance_power * (mean + TUNING.spatial_power * (fine - mean)) / _FINE
 

@@ -28,9 +28,9 @@ def choose_filters(
     effort: int,
     network: Network | None = None,
 ) -> LoopFilters:
-    """Minimises weighted squared error plus bits, and leaves the picture as `apply_filters` would.
+    """Minimises weighted squared error plus bits, and leaves the picture as a decoder would.
 
-    `weights` is float32 [plane, height / 8, width / 8], in bits. `effort` is 0, 1 or 2.
+    `weights` is float32 [plane, height / 8, width / 8], in bits. `effort` is 0 or 1.
     """
     filters, cells, grid = inherit_filters(inherited), FrameCells(frame), unit_grid(frame.width, frame.height)
     goals = [new_goal(source.planes[plane], weights[plane]) for plane in range(frame.plane_count)]

@@ -25,12 +25,13 @@ from segcodec.codec.recon.deblock import deblock_frame
 from segcodec.codec.scheduler import Scheduler, Task
 from segcodec.codec.state import CTU, Cursor, FrameState
 from segcodec.codec.structure import Slot
-from segcodec.codec.syntax.coder import Coder, finish_writing
+from segcodec.codec.syntax.coder import Coder, finish_writing, new_writer
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.headers import FrameHeader
 from segcodec.codec.tools import Aid, Tool
-from segcodec.codec.video.format import Frame
+from segcodec.codec.video.format import Frame, VideoFormat
 
+BYTES_PER_SAMPLE = 4  # more than noise takes at QP 0, or without loss
 _workspaces = threading.local()
 # For training: each sees every frame when its blocks are chosen, before the loop filters and the coder.
 observers: list[Callable[[FrameState, Guidance, Coder], None]] = []
@@ -51,6 +52,11 @@ class EncodedFrame:
     payload: bytes
     reconstruction: Frame
     stats: FrameStats
+
+
+def new_frame_writer(video: VideoFormat) -> Coder:
+    width, height = coded_size(video)
+    return new_writer(4096 + BYTES_PER_SAMPLE * len(video.plane_shapes) * width * height)
 
 
 class FrameEncoder:

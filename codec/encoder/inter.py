@@ -6,7 +6,9 @@ from segcodec.codec.encoder.counting import header_bits, prediction_bits
 from segcodec.codec.encoder.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual
 from segcodec.codec.encoder.workspace import (
     CACHED_MOTIONS,
+    TRIED_MOTIONS,
     Search,
+    cells_of,
     error_cost,
     estimated_cost,
     keep_if_best,
@@ -56,7 +58,10 @@ def motion_cost(search: Search, block: Block, motion: Motion) -> float:
     if entry.stamp != search.stamp or not same(entry.motion, motion):
         entry.motion, entry.stamp, entry.known = motion, search.stamp, 0
     left, top, across, down = block.x >> 3 & 7, block.y >> 3 & 7, block.width >> 3, block.height >> 3
-    cells = ((1 << across) - 1) * (0x0101010101010101 >> (64 - 8 * down)) << (8 * top + left)
+    cells = cells_of(block)
+    if search.tried_count < TRIED_MOTIONS:
+        search.tried_motions[search.tried_count] = _slot(motion)
+        search.tried_count += 1
     if cells & ~entry.known:
         predicted, (source, stride) = scratch(np.int16, BLOCK_AREA), source_of(search, block, 0)
         predict_plainly(predicted, search, block, motion)

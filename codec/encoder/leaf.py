@@ -1,5 +1,6 @@
 """Choosing how to code one block, and adding it to the frame."""
 
+from segcodec.codec.encoder.advice.evidence import note_evidence
 from segcodec.codec.encoder.counting import block_bits
 from segcodec.codec.encoder.guidance import cell_weights
 from segcodec.codec.encoder.inter import try_corrections
@@ -12,7 +13,7 @@ from segcodec.codec.encoder.workspace import Memory, Search, source_of
 from segcodec.codec.recon.block import finish_plane, register_block
 from segcodec.codec.recon.candidates import clear_motion
 from segcodec.codec.recon.intra import block_samples
-from segcodec.codec.state import Block, Mode, is_skipped, plane_range, qp_region, unit_index
+from segcodec.codec.state import Block, Mode, Tree, is_skipped, plane_range, qp_region, unit_index
 from segcodec.codec.syntax.inter import may_correct
 from segcodec.codec.syntax.partition import Node, start_block
 from segcodec.kernels.distortion import MAX_KNEE, sse
@@ -83,7 +84,7 @@ def _choose(search: Search, blank: Block, known: Block) -> None:
     if search.frame.is_key:
         try_intra(search, blank, known, NEVER)
         return
-    search.overlap.ready = 0
+    search.overlap.ready = search.tried_count = 0
     clear_motion(search.fetched)
     try_merges(search, blank, known)
     if is_skipped(search.best.block) and search.best.cost < search.effort.motion_bits:
@@ -104,9 +105,8 @@ def _choose(search: Search, blank: Block, known: Block) -> None:
 @inline
 def _work(block: Block, bits: float, is_new: bool) -> float:
     """Roughly in proportion to the time that a block's search takes."""
-    return (128 + block.width * block.height * (0.4 if is_skipped(block) else 1.0) + 6 * bits) * (
-        1.0 if is_new else 0.6
-    )
+    work = (80 if is_skipped(block) else 230) + block.width * block.height + 5 * bits
+    return work * (1.0 if is_new else 0.65) * (1.0 if block.tree == Tree.JOINT else 0.6)
 
 
 @unit
@@ -121,6 +121,8 @@ def code_leaf(search: Search, node: Node, progress: Progress) -> float:
     _choose(search, blank, known)
     block, (first, end) = frame.blocks[cursor.next_block], plane_range(frame, node.tree)
     block[0] = known[0] = search.best.block
+    if progress.described:
+        note_evidence(progress, search, block)
     for plane in range(first, end):
         residual = block.residual[plane]
         copy_items(cursor.next_levels, search.best.levels[plane], residual.count)

@@ -2,7 +2,7 @@
 
 from segcodec.codec.state import Block
 from segcodec.kernels.dense import Dense
-from segcodec.kernels.native.memory import F64, I16, I32, Int8, Record, embed
+from segcodec.kernels.native.memory import F32, F64, I16, I32, Int8, Record, embed
 
 SPLITS = 6
 NODE_FEATURES = 64
@@ -15,6 +15,8 @@ class Progress(Record):
     unsplit: Block = embed()
     bits: float  # of the unsplit block
     shares: F64 = embed(16)  # its cost, on a 4x4 grid
+    misses: F32 = embed(8)  # its prediction's weighted error, in four bands down and four across
+    motion_gains: F32 = embed(SPLITS)  # by split; first, what the best motion costs unsplit
     features: I16 = embed(NODE_FEATURES)
     nodes: I32 = embed(2)  # of the graph, under its two ends
     # For training.

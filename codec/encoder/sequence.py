@@ -1,31 +1,35 @@
 """Encoding a run of frames into groups."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import chain, pairwise, repeat
 
 from segcodec.codec.chunk import Chunk
-from segcodec.codec.container import Group, Header
+from segcodec.codec.container import Group, Header, picture_crc
 from segcodec.codec.encoder.allocation import chroma_qp_offset
 from segcodec.codec.encoder.effort import PRESET_EFFORTS, PRESET_MODELS, Effort
-from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats
-from segcodec.codec.encoder.lookahead import Lookahead
-from segcodec.codec.pictures import coded_size
+from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats, new_frame_writer
+from segcodec.codec.encoder.grouping import Run, read_runs
+from segcodec.codec.encoder.lookahead import FramePlan, Lookahead
+from segcodec.codec.encoder.lossless import encode_losslessly
+from segcodec.codec.encoder.rate_control import GroupCost, RateControl
 from segcodec.codec.scheduler import Batch, Scheduler
 from segcodec.codec.seda.model import Model, read_model, shipped_model
 from segcodec.codec.seda.network import Network
 from segcodec.codec.settings import EncoderSettings, thread_count
-from segcodec.codec.syntax.coder import new_writer
 from segcodec.codec.syntax.headers import ChunkHeader, code_chunk_header
 from segcodec.codec.tools import Tool, enabled
 from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.codec.weights import TABLES_ID
 from segcodec.kernels.native.loader import link_packages
 
-BYTES_PER_SAMPLE = 3  # more than noise takes at QP 0
 OnFrame = Callable[[FrameStats], None]
+_Result = tuple[Group, list[Frame]]
 
 
 def _model(settings: EncoderSettings) -> Model | None:
-    if "seda" in settings.disable:
+    if "seda" in settings.disable or settings.lossless:
         return None
     if settings.model is not None:
         return read_model(settings.model)
@@ -33,6 +37,8 @@ def _model(settings: EncoderSettings) -> Model | None:
 
 
 def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
+    if settings.lossless:
+        return Header(video, Tool.LOSSLESS, TABLES_ID)
     tools, model = enabled(settings.disable)[0], _model(settings)
     return (
         Header(video, tools, TABLES_ID, (model.id,))
@@ -41,47 +47,93 @@ def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
     )
 
 
-def _submit(
-    frames: Iterable[Frame],
-    video: VideoFormat,
-    settings: EncoderSettings,
-    on_frame: OnFrame | None,
-    scheduler: Scheduler,
-) -> Iterator[Batch[tuple[bool, list[int], dict[int, EncodedFrame]]]]:
-    effort, (width, height) = Effort(**PRESET_EFFORTS[settings.preset]), coded_size(video)
-    low_delay, aids = settings.gop == "low-delay", enabled(settings.disable)[1]
-    header = ChunkHeader(low_delay, effort.key_split_depth, effort.split_depth, chroma_qp_offset(video))
-    stream, model = stream_header(video, settings), _model(settings)
-    network = Network(model, settings.device) if model else None
-    for is_key, plans in Lookahead(video, settings).groups(frames):
-        if is_key:
-            chunk = Chunk(stream, header, network)
-        encoded: dict[int, EncodedFrame] = {}
+def new_rate_control(
+    video: VideoFormat, settings: EncoderSettings, first_pass: Sequence[GroupCost] = ()
+) -> RateControl | None:
+    return RateControl(settings.bitrate, video.fps, first_pass) if settings.bitrate else None
 
-        def deliver(frame: EncodedFrame, encoded: dict[int, EncodedFrame] = encoded) -> None:
-            encoded[frame.stats.index] = frame
-            if on_frame:
-                on_frame(frame.stats)
+
+class _Encoder:
+    """Turns groups into tasks."""
+
+    def __init__(
+        self, video: VideoFormat, settings: EncoderSettings, scheduler: Scheduler, on_frame: OnFrame
+    ) -> None:
+        self.video, self.settings, self.scheduler, self.on_frame = video, settings, scheduler, on_frame
+        self.effort, self.aids = Effort(**PRESET_EFFORTS[settings.preset]), enabled(settings.disable)[1]
+        self.stream, model = stream_header(video, settings), _model(settings)
+        self.network = Network(model, settings.device) if model else None
+        depths = self.effort.key_split_depth, self.effort.split_depth
+        self.header = ChunkHeader(settings.gop == "low-delay", *depths, chroma_qp_offset(video))
+
+    def batches(
+        self, runs: Iterable[Run], rate: RateControl | None, done: Iterator[Group]
+    ) -> Iterator[Batch[_Result]]:
+        lookahead = Lookahead(self.video, self.settings)
+        looks_ahead = rate or self.settings.gop == "random-access"
+        for run, following in pairwise(chain(runs, [None])) if looks_ahead else zip(runs, repeat(None)):
+            assert run is not None
+            if rate:
+                lookahead.set_qp(rate.choose(partial(lookahead.forecasts, run, following)))
+            if group := next(done, None):
+                batch = Batch((group, list[Frame]()), [])
+            else:
+                batch = self._submit(run.is_key, lookahead.plan(run, following))
+            if rate:  # the next group's QP depends on this one's size
+                for task in batch.tasks:
+                    self.scheduler.wait(task)
+                rate.record(batch.result[0].payloads)
+            yield batch
+
+    def _submit(self, is_key: bool, plans: list[FramePlan]) -> Batch[_Result]:
+        if is_key:
+            self.chunk = Chunk(self.stream, self.header, self.network)
+        group, shown, first = (
+            Group(is_key, [b""] * len(plans)),
+            list[Frame]([()] * len(plans)),
+            min(plan.index for plan in plans),
+        )
+
+        def deliver(number: int, frame: EncodedFrame) -> None:
+            group.payloads[number], shown[frame.stats.index - first] = frame.payload, frame.reconstruction
+            self.on_frame(frame.stats)
 
         tasks = []
-        for slot, plan in zip(chunk.next_group(len(plans)), plans, strict=True):
-            coder = new_writer(4096 + BYTES_PER_SAMPLE * len(video.plane_shapes) * width * height)
+        for number, (slot, plan) in enumerate(zip(self.chunk.next_group(len(plans)), plans, strict=True)):
+            coder = new_frame_writer(self.video)
             if slot.is_key:
-                code_chunk_header(coder, header)
-            tasks.append(FrameEncoder(chunk, slot, plan, coder, effort, aids).submit(scheduler, deliver))
-        yield Batch((is_key, [plan.index for plan in plans], encoded), tasks)
+                code_chunk_header(coder, self.header)
+            encoder = FrameEncoder(self.chunk, slot, plan, coder, self.effort, self.aids)
+            tasks.append(encoder.submit(self.scheduler, partial(deliver, number)))
+        return Batch((group, shown), tasks)
+
+
+def _checked(results: Iterable[_Result]) -> Iterator[_Result]:
+    for group, recon in results:
+        yield replace(group, picture_crc=picture_crc(recon)) if recon else group, recon
 
 
 def encode_groups(
-    frames: Iterable[Frame], video: VideoFormat, settings: EncoderSettings, on_frame: OnFrame | None = None
+    frames: Iterable[Frame],
+    video: VideoFormat,
+    settings: EncoderSettings,
+    on_frame: OnFrame = lambda stats: None,
+    rate: RateControl | None = None,
+    done: Iterable[Group] = (),
 ) -> Iterator[tuple[Group, list[Frame]]]:
-    """Each group with its reconstruction in display order. Any thread may call `on_frame`."""
-    link_packages(
-        "segcodec.kernels", *(f"segcodec.codec.{name}" for name in ("syntax", "recon", "seda", "encoder"))
-    )
+    """Each group with its reconstruction in display order. Any thread may call `on_frame`.
+
+    `done` are whole chunks from the stream's start. They come out as they are, with no reconstruction.
+    """
+    parts = ("lossless",) if settings.lossless else ("syntax", "recon", "seda", "encoder")
+    link_packages("segcodec.kernels", *(f"segcodec.codec.{name}" for name in parts))
+    runs, done = read_runs(frames, video, settings), iter(done)
+    if settings.lossless:
+        yield from ((group, []) for group, _ in zip(done, runs, strict=False))
+        yield from _checked(encode_losslessly(runs, video, on_frame))
+        return
     with Scheduler(thread_count(settings.threads)) as scheduler:
-        for is_key, indices, encoded in scheduler.finished(
-            _submit(frames, video, settings, on_frame, scheduler)
-        ):
-            group = Group(is_key, [encoded[index].payload for index in indices])
-            yield group, [encoded.pop(index).reconstruction for index in sorted(indices)]
+        encoder = _Encoder(video, settings, scheduler, on_frame)
+        yield from _checked(
+            scheduler.finished(encoder.batches(runs, rate or new_rate_control(video, settings), done))
+        )

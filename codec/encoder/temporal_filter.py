@@ -12,7 +12,7 @@ from segcodec.kernels.temporal import Blend, Neighbour, filter_temporally
 
 
 def filtered_picture(
-    source: Source, around: Sequence[Source], layer: int, qp: int, video: VideoFormat
+    source: Source, around: Sequence[Source], layer: int, qp: float, video: VideoFormat
 ) -> Picture:
     """`around` are frames of the same scene. With none near enough, the picture is left as it is."""
     others = [other for other in around if 0 < abs(other.index - source.index) <= TUNING.filter_radii[layer]]

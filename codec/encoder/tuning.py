@@ -12,6 +12,7 @@ class Tuning:
     leaf_qp_slope: float = 0.2  # and this share of it, as more is inherited when less is coded
     importance_power: float = 1.15  # a block's weight is its importance to this power
     spatial_power: float = 0.6  # and so much of its difference from the frame's mean is kept
+    masking: float = 0.6  # with --tune ssim, the power of the variance that a weight is divided by
     chroma_weight: float = 3.0  # of a chroma sample's squared error, in 4:2:0
     chroma_qp_offset: int = -4
     layer_qp_offsets: tuple[float, ...] = (-10, -7, -5.5, -3, -1, 0)  # stand in for propagation

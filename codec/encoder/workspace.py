@@ -29,6 +29,7 @@ from segcodec.kernels.transform import COEFFICIENT_AREA
 MAX_LEVELS = 12  # of the partition tree
 SHORTLIST = 8
 CACHED_MOTIONS = 1024
+TRIED_MOTIONS = 128
 
 
 class Trial(Record):
@@ -101,6 +102,8 @@ class Search(Record):
     fetched: Motion = embed()  # the motion whose lists `halves` holds
     halves: I16 = embed(2, BLOCK_AREA)
     overlap: Overlap = embed()
+    tried_count: int
+    tried_motions: I16 = embed(TRIED_MOTIONS)  # the first so many, as indices into `cell_costs`
     # For the unit.
     knee: int  # for `hadamard_error`
     rates: Rates = embed()
@@ -109,6 +112,13 @@ class Search(Record):
     cell_costs: CellCosts = embed(CACHED_MOTIONS)
     memories: Memory = embed(5, 5, 256)  # by log2 of the sides, and 4x4 cell
     snapshots: Snapshot = embed(MAX_LEVELS)
+
+
+@inline
+def cells_of(block: Block) -> int:
+    """A bit for each 8x8 cell of the unit that the block covers."""
+    row, rows = (1 << (block.width >> 3)) - 1, 0x0101010101010101 >> 64 - block.height
+    return row * rows << (block.y & 56) + (block.x >> 3 & 7)
 
 
 @inline

@@ -9,8 +9,6 @@ import numpy as np
 from segcodec.codec.recon.alf import Adjustment, Stage, component_of, filter_plane, luma_guide, new_stage
 from segcodec.codec.recon.cdef import Directions, analyse_directions, dering_plane
 from segcodec.codec.recon.cells import Cells, describe_cells
-from segcodec.codec.seda.correction import correct_frame
-from segcodec.codec.seda.network import Network
 from segcodec.codec.state import FrameState
 from segcodec.kernels.plane import Plane, copy_block, extend_borders, new_plane
 
@@ -46,7 +44,9 @@ class LoopFilters:
 
     @property
     def any_on(self) -> bool:
-        return any(choice.options for choice in [*self.cdef, *self.alf, *self.seda])
+        return any(choice.options for choice in [*self.cdef, *self.seda]) or any(
+            choice.options for choice in self.alf
+        )
 
 
 def inherit_filters(references: list[LoopFilters]) -> LoopFilters:
@@ -117,8 +117,8 @@ class FilterInput:
             filter_plane(target, self.stage(plane), adjustments, choice.unit_array)
 
 
-def apply_filters(frame: FrameState, filters: LoopFilters, network: Network | None = None) -> None:
-    """Filters the deblocked picture in place. Its margins are neither read nor left valid."""
+def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
+    """Runs CDEF and the Wiener filter in place. Its margins are neither read nor left valid."""
     if not filters.any_on:
         return
     cells = FrameCells(frame)
@@ -128,5 +128,3 @@ def apply_filters(frame: FrameState, filters: LoopFilters, network: Network | No
     deringed = FilterInput(frame, cells)
     for plane, target in enumerate(deringed.targets):
         deringed.restore(target, plane, filters.alf[plane])
-    if network and any(choice.options for choice in filters.seda):
-        correct_frame(frame, network, [choice.by_unit for choice in filters.seda])

@@ -13,14 +13,13 @@ from safetensors.numpy import load
 from segcodec.codec.container.header import Header, unknown
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.seda.layers import MAX_STAGES, Shape, layer_shapes
+from segcodec.codec.seda.names import FIRST_CUSTOM_ID, SHIPPED, model_name
 from segcodec.codec.tools import Tool
 from segcodec.codec.video.files import open_input
 from segcodec.codec.video.paths import StrPath
 from segcodec.codec.weights import weights_path
 from segcodec.kernels.convolution import MAX_WEIGHT
 
-SHIPPED = {1: "seda-light", 2: "seda-strong"}  # by the id that streams give
-FIRST_CUSTOM_ID = 1 << 32
 MAX_SHIFT = 14
 MAX_BIAS = 1 << 22
 MAX_FILE_BYTES = 5 << 20
@@ -66,12 +65,6 @@ class Model:
         return self.shipped_id or FIRST_CUSTOM_ID + int.from_bytes(
             hashlib.sha256(content).digest()[:4], "little"
         )
-
-
-def model_name(number: int) -> str:
-    return (
-        f"{number - FIRST_CUSTOM_ID:08x}" if number >= FIRST_CUSTOM_ID else SHIPPED.get(number, str(number))
-    )
 
 
 def _fits(layer: Weights, shape: Shape) -> bool:

@@ -25,7 +25,7 @@ _UNITS_AREA = 2 * SLACK + 2 * MAX_UNITS
 _threads = threading.local()
 
 
-def _convolution(layer: Weights, shape: Shape) -> Convolution:
+def new_convolution(layer: Weights, shape: Shape) -> Convolution:
     """Folds rounding, and the offsets of signed bytes, into the bias."""
     outputs, inputs, side, _ = shape.weights
     signed_output = not shape.rectified and not shape.adds
@@ -74,7 +74,9 @@ def workspace() -> Workspace:
 class Network:
     def __init__(self, model: Model, device: str = "cpu") -> None:
         self.stages, self.attends = model.stages, model.attends
-        self.layers = {name: _convolution(model.layers[name], shape) for name, shape in model.shapes.items()}
+        self.layers = {
+            name: new_convolution(model.layers[name], shape) for name, shape in model.shapes.items()
+        }
         self.convolve: Convolve = convolve
         if device != "cpu":
             from segcodec.codec.seda.device import TorchConvolutions

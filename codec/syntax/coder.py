@@ -37,7 +37,7 @@ class Role(enum.IntEnum):
 
 class Coder(Record):
     role: int
-    bits: float
+    bits: float  # counted so far; when reading, read up to the last block
     costs: F32 = embed(CONTEXTS, 2)
     model: Model = embed()
     data: U8
@@ -68,6 +68,11 @@ def new_reader(payload: bytes) -> Coder:
 
 
 @inline
+def bits_read(coder: Coder) -> int:
+    return 8 * coder.position - bit_length(coder.span)
+
+
+@inline
 def _emit_byte(coder: Coder) -> None:
     if coder.position < coder.size:
         coder.data[coder.position] = coder.low >> 24
@@ -94,7 +99,7 @@ def _flush(coder: Coder) -> None:
 
 
 @inline
-def _code_interval(coder: Coder, chance_of_one: int, value: int) -> int:
+def code_interval(coder: Coder, chance_of_one: int, value: int) -> int:
     share = (coder.span * chance_of_one) >> PRECISION  # ones take the top of the interval
     bound = coder.span - share
     if coder.role == Role.READ:
@@ -120,7 +125,7 @@ def _code_adaptive(coder: Coder, context: int, value: int) -> int:
         if coder.role == Role.WEIGH:
             coder.bits += _COSTS[(chance if value else ONE - chance) >> (PRECISION - 9)]
             return value
-        value = _code_interval(coder, chance, value)
+        value = code_interval(coder, chance, value)
         learn(coder.model, context, chance, value)
     update_counters(coder.model.state, context, value)
     return value
@@ -143,7 +148,7 @@ def code_bits(coder: Coder, count: int, value: int) -> int:
         return value
     result = 0
     for shift in range(count - 1, -1, -1):
-        result = result << 1 | _code_interval(coder, ONE >> 1, value >> shift & 1)
+        result = result << 1 | code_interval(coder, ONE >> 1, value >> shift & 1)
     return result
 
 

@@ -35,7 +35,7 @@ VERTICAL_SPLITS = 1 << Split.BINARY_VERTICAL | 1 << Split.TERNARY_VERTICAL
 PART_COUNTS = table([0, 4, 2, 2, 3, 3])
 _none = (0, 0, 0, 0)
 # By split and part: x, y, width and height, in quarters of the parent.
-_PARTS = table(
+PARTS = table(
     [
         [_none] * 4,
         [(0, 0, 2, 2), (2, 0, 2, 2), (0, 2, 2, 2), (2, 2, 2, 2)],
@@ -83,7 +83,7 @@ def _overhangs(frame: FrameState, node: Node) -> tuple[bool, bool]:
 @unit
 def set_part(part: Node, frame: FrameState, node: Node, split: int, number: int) -> bool:
     """Makes `part` one of a split's parts, and says whether any of it lies in the frame."""
-    quarters = _PARTS[split][number]
+    quarters = PARTS[split][number]
     part.x, part.y = node.x + (node.width * quarters[0] >> 2), node.y + (node.height * quarters[1] >> 2)
     part.width, part.height = node.width * quarters[2] >> 2, node.height * quarters[3] >> 2
     right, bottom = _overhangs(frame, node)

@@ -40,7 +40,7 @@ def _parents(levels: np.ndarray) -> np.ndarray:
 
 
 def _chances_and_work(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How likely each node is to be in the final tree, were the costs a little noisy, and its splits' work."""
+    """How likely each node is to be in the final tree, were costs a little noisy, and its splits' work."""
     levels, splits, parents = nodes["level"], nodes["parent_split"], _parents(nodes["level"])
     best = nodes["costs"].min(axis=1, keepdims=True)
     wins = np.exp((best - nodes["costs"]) / (0.005 * best + 0.5))

@@ -29,7 +29,7 @@ _PRESET_SHARES = (0.7, 0.3, 0)
 _SHARES = (1, 1, 1, 1, 0.55, 0.3)
 
 
-def _tile_pairs(
+def tile_pairs(
     tile: Tile, frame: FrameState, source: Picture, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """From a gathered 4:2:0 tile at the frame's corner."""
@@ -62,7 +62,7 @@ def make_pairs(corpus: Corpus, path: Path, length: int, seed: int, model: Path |
 
     def keep(frame: FrameState, source: Picture) -> None:
         gather_tile(tile, frame, 0, 0)
-        for pair in _tile_pairs(tile, frame, source, random):
+        for pair in tile_pairs(tile, frame, source, random):
             file.write(pair.tobytes())
 
     with open_output(path, overwrite=True) as file, observing(filters.seda_observers, keep):

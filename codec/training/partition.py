@@ -7,6 +7,7 @@ the rate that it will give up for a given time.
 
 import logging
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,8 @@ FRAMES_PER_STEP = 12
 EPOCHS = 12
 LEARNING_RATE = 3e-3
 WEIGHT_DECAY = 0.05
-RATE_PER_WORK = 0.03  # at even odds: the share of the rate that the whole search's time is worth
+MOST_GAIN = 0.05  # of a node's cost. A larger one would be found by some other split
+RATE_PER_WORK = 0.1  # at even odds: the share of the rate that the whole search's time is worth
 _TURNS = np.argsort(ORDER)  # by split
 log = logging.getLogger(__name__)
 
@@ -75,7 +77,7 @@ def pose_questions(frames: list[LabelledFrame], random: np.random.Generator) -> 
     rivals = (tried | chosen & ((_TURNS == 0) | (random.random(known.shape) < 0.5)))[:, None] & others
     rivals |= ~rivals.any(axis=2, keepdims=True) & known[:, None] & others
     gains = np.where(rivals, costs[:, None], np.inf).min(axis=2) - costs
-    gains = np.where(asked & rivals.any(axis=2), np.maximum(gains, 0), 0)
+    gains = np.where(asked & rivals.any(axis=2), np.clip(gains, 0, MOST_GAIN * costs + 4), 0)
     features = np.empty((len(nodes), FEATURES), np.int16)
     _describe_all(features, records, tried @ (1 << np.arange(SPLITS)), len(nodes))
     features[random.random(len(nodes)) < 0.25, PARENT_FEATURES] = 0
@@ -108,10 +110,10 @@ class PartitionNetwork(nn.Module):
         inputs = torch.cat([features, self.embed(graph)[ends].mean(1)], 1)
         return self.odds(self.upper(self.lower(inputs).relu()).relu())[:, :SPLITS]
 
-    def layers(self) -> dict[str, tuple[Tensor, Tensor]]:
+    def layers(self) -> dict[str, tuple[Any, Any]]:
         return {
             name: (getattr(layer, "lin", layer).weight, layer.bias) for name, layer in self.named_children()
-        }  # type: ignore[misc]
+        }
 
     @torch.no_grad()
     def export(self) -> dict[str, np.ndarray]:

@@ -47,7 +47,7 @@ class Recipe:
     attention: bool = True
 
 
-class _Pairs:
+class Pairs:
     """Draws interesting units more often, and those of later rounds twice as often as the round before."""
 
     def __init__(self, rounds: list[list[np.ndarray]]) -> None:
@@ -75,7 +75,7 @@ def _mean_squares(errors: Tensor) -> Tensor:
     return torch.cat([means[:, :4].mean(1, keepdim=True), means[:, 4:]], 1)
 
 
-class _Batch:
+class Batch:
     def __init__(self, pairs: np.ndarray, device: str) -> None:
         def tensor(name: str) -> Tensor:
             return torch.from_numpy(pairs[name].copy()).to(device)
@@ -106,7 +106,7 @@ def held_out_gains(twin: Twin, pairs: np.ndarray, device: str) -> list[float]:
     """In dB, by plane."""
     sums = torch.zeros(2, 3, device=device)
     for start in range(0, len(pairs), BATCH):
-        batch = _Batch(pairs[start : start + BATCH], device)
+        batch = Batch(pairs[start : start + BATCH], device)
         sums += torch.stack([batch.distortion(0), batch.distortion(twin(batch.features, batch.luma))]).sum(1)
     return (10 * torch.log10(sums[0] / sums[1])).tolist()
 
@@ -138,9 +138,9 @@ class Trainer:
         checks, rounds = checks[:: len(checks) // HELD_PAIRS + 1], []
         for number in range(self.recipe.rounds):
             rounds.append(self._pairs("train", number, training))
-            pairs, end = _Pairs(rounds), self.recipe.steps * (number + 1) // self.recipe.rounds
+            pairs, end = Pairs(rounds), self.recipe.steps * (number + 1) // self.recipe.rounds
             while self.step < end:
-                self._learn(_Batch(pairs.draw(self.step), self.device))
+                self._learn(Batch(pairs.draw(self.step), self.device))
                 on_step()
                 if self.step % CHECKPOINT_STEPS == 0 or self.step == end:
                     self._checkpoint(checks)
@@ -163,7 +163,7 @@ class Trainer:
                 make_pairs(corpus, path, length, 100 * number + length, model)
         return [open_pairs(path) for path in paths.values()]
 
-    def _learn(self, batch: _Batch) -> None:
+    def _learn(self, batch: Batch) -> None:
         done, is_new = self.step / self.recipe.steps, not (self.start and self.start.attends)
         self.twin.attending = self.recipe.attention and not (is_new and done < WITHOUT_ATTENTION)
         self.twin.set_rounding(done >= 1 - ROUNDING)

@@ -45,7 +45,7 @@ def _taps(values: Tensor, dilation: int) -> list[Tensor]:
     return [values[..., y : y + height, x : x + width].unflatten(-2, (-1, 2)) for y, x in starts]
 
 
-class _Window(torch.autograd.Function):
+class Window(torch.autograd.Function):
     """The softmax-weighted mean of a window and the own sample. Autograd takes three times as long."""
 
     @staticmethod
@@ -60,7 +60,7 @@ class _Window(torch.autograd.Function):
         return mean
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor, None]:
         values, own, weights, doubled = context.saved_tensors
         gradient = gradient.contiguous()
         by_value, by_weight = torch.zeros_like(values), torch.empty_like(doubled[..., 0, :])
@@ -105,7 +105,7 @@ def _attended(luma: Tensor, query: Tensor, mixes: Tensor) -> Tensor:
     sharpness, heads = (shares[..., 0] - shares[..., 2]) / 8, []
     for index, head in enumerate(scores):
         values = torch.addcmul(plain, detail, sharpness[:, index, :, None, None])
-        mean = _Window.apply(values, own, head.unflatten(1, (2, SLOTS)) * _SCORE_SCALE, index + 1)
+        mean = Window.apply(values, own, head.unflatten(1, (2, SLOTS)) * _SCORE_SCALE, index + 1)
         heads.append((mean - own).flatten(2, 3))
     attended = (torch.cat(heads, 1) * (2 / (1 << FRACTION_BITS))).to(query.dtype).clamp(-8, 8)
     return functional.pixel_unshuffle(attended, 2).contiguous(memory_format=torch.channels_last)

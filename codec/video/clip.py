@@ -18,6 +18,7 @@ class Video:
     format: VideoFormat
     frames: Iterator[Frame]
     frame_count: int | None = None  # what the file declares, where it does; only iterating is certain
+    exact: bool = True  # whether its samples are the file's own, with none converted or dropped
 
     def __iter__(self) -> Iterator[Frame]:
         return self.frames

@@ -27,7 +27,7 @@ from segcodec.codec.video.format import (
     MasteringDisplay,
     VideoFormat,
 )
-from segcodec.codec.video.pixels import Unpacker, coded_format
+from segcodec.codec.video.pixels import Unpacker, coded_format, keeps_samples
 from segcodec.codec.video.rawname import snap_to_ntsc
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,12 @@ def read_container(file: BinaryIO, pix_fmt: str | None, fps: Fraction | None) ->
             total = round(
                 Fraction(container.duration - max(container.start_time or 0, 0), av.time_base) * rate
             )
-        yield Video(format, _frames(chain([first], pictures), format, timed=fps is None), total or None)
+        yield Video(
+            format,
+            _frames(chain([first], pictures), format, timed=fps is None),
+            total or None,
+            keeps_samples(first.format, format),
+        )
 
 
 def read_images(paths: dict[int, Path], pix_fmt: str | None, fps: Fraction | None) -> Video:
@@ -68,9 +73,11 @@ def read_images(paths: dict[int, Path], pix_fmt: str | None, fps: Fraction | Non
         log.warning(f"{missing} of the images from {min(paths)} to {max(paths)} are missing")
     if fps is None:
         log.info(f"reading {len(paths)} images at {DEFAULT_FPS} fps (assumed)")
-    (format,) = (_format(*image, pix_fmt, fps or DEFAULT_FPS) for image in load(paths[min(paths)]))
+    ((format, kind),) = (
+        (_format(*image, pix_fmt, fps or DEFAULT_FPS), image[1].format) for image in load(paths[min(paths)])
+    )
     pictures = (picture for path in paths.values() for _, picture in load(path))
-    return Video(format, _frames(pictures, format, timed=False), len(paths))
+    return Video(format, _frames(pictures, format, timed=False), len(paths), keeps_samples(kind, format))
 
 
 @contextmanager

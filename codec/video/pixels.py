@@ -53,6 +53,16 @@ def coded_format(format: VideoFormat, source: av.VideoFormat, pix_fmt: str | Non
     return format
 
 
+def keeps_samples(source: av.VideoFormat, format: VideoFormat) -> bool:
+    """Whether pixels of this kind are only rearranged on their way into `format`."""
+    kept = av.VideoFormat(format.pix_fmt)
+    layouts = [
+        ([part.bits for part in each.components], each.chroma_width(4), each.chroma_height(4))
+        for each in (source, kept)
+    ]
+    return not source.is_rgb and not source.has_palette and layouts[0] == layouts[1]
+
+
 class Unpacker:
     """Turns PyAV's frames into planes of one format."""
 
@@ -87,8 +97,8 @@ def _samples(plane: Any, format: VideoFormat) -> np.ndarray:
     return rows[:: 1 if plane.line_size > 0 else -1, : plane.width]
 
 
-def packed_layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame]]:
-    """For raw NV12, YUYV, RGB and the like: the coded format, the bytes in a frame, and its unpacker."""
+def packed_layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame], bool]:
+    """For NV12, RGB and so on: the coded format, a frame's bytes, its unpacker, and whether it is exact."""
     try:
         source = av.VideoFormat(pix_fmt)
         encoder, decoder = (intra_codec("rawvideo", mode, base, pix_fmt) for mode in "wr")
@@ -99,7 +109,12 @@ def packed_layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Ca
         ) from None
     format = coded_format(base, source)
     unpack = Unpacker(format)
-    return format, frame_bytes, lambda data: unpack(decoder.decode(av.Packet(data))[0])
+    return (
+        format,
+        frame_bytes,
+        lambda data: unpack(decoder.decode(av.Packet(data))[0]),
+        keeps_samples(source, format),
+    )
 
 
 def intra_codec(name: str, mode: Any, format: VideoFormat, pix_fmt: str) -> Any:

@@ -54,7 +54,9 @@ def read_raw(
     pix_fmt = pix_fmt or hints.pix_fmt or "yuv420p"
     if size is None:
         raise SegcodecError("raw video needs --size WxH, or a name such as clip_416x240_50.yuv")
-    format, frame_bytes, unpack = _layout(VideoFormat(*size, fps=fps or hints.fps or DEFAULT_FPS), pix_fmt)
+    format, frame_bytes, unpack, exact = _layout(
+        VideoFormat(*size, fps=fps or hints.fps or DEFAULT_FPS), pix_fmt
+    )
     layout = f"{format.width}x{format.height}{origins[0]}, {pix_fmt}{origins[1]}"
 
     def left_over(whole: int, extra: int) -> SegcodecError:
@@ -84,15 +86,15 @@ def read_raw(
                 log.warning(f"{name} looks like 10-bit video, but is read as 8-bit; see --pix-fmt")
             yield unpack(data)
 
-    return Video(format, frames(), total), first
+    return Video(format, frames(), total, exact), first
 
 
-def _layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame]]:
-    """The frames' format, the bytes that one takes in the file, and how to unpack them."""
+def _layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame], bool]:
+    """The frames' format, the bytes that one takes in the file, how to unpack them, and whether exactly."""
     if layout := planar_layout(pix_fmt):
         color_range = "full" if pix_fmt.startswith("yuvj") else None
         format = VideoFormat(base.width, base.height, *layout, base.fps, color_range=color_range)
-        return format, format.frame_bytes, lambda data: unpack_planes(data, format)
+        return format, format.frame_bytes, lambda data: unpack_planes(data, format), True
     from segcodec.codec.video.pixels import packed_layout
 
     return packed_layout(base, pix_fmt)

@@ -64,7 +64,7 @@ def open_video(
                     format.check_frame(frame, index)
                     yield frame
 
-        yield Video(format, checked(), span.length(video.frame_count))
+        yield Video(format, checked(), span.length(video.frame_count), video.exact)
 
 
 def _start(

@@ -27,7 +27,7 @@ from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, I16
 from segcodec.kernels.vector import clip, copy_items, load, local, log2, scratch, splat, store
 
-PROGRESS_FEATURES = 32
+PROGRESS_FEATURES = 48
 FEATURES = NODE_FEATURES + PROGRESS_FEATURES
 INPUTS = FEATURES + WIDTH
 HIDDEN = 64
@@ -150,6 +150,9 @@ def describe_progress(features: I16, progress: Progress, tried: int) -> None:
                     column + progress.shares[band + 4 * cell],
                 )
             out[24 + band], out[28 + band] = row * scale, column * scale
+        store(out + 32, load(progress.misses, BANDS))
+        for split in range(SPLITS):
+            out[40 + split] = 1 + progress.motion_gains[split]
     copy_items(features, progress.features, NODE_FEATURES)
     store(features + NODE_FEATURES, as_features(load(out, PROGRESS_FEATURES)))
 

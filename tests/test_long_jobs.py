@@ -1,0 +1,160 @@
+import io
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from clips import assert_same_frames, moving_clip, raw_bytes, real_clip, write_clip
+from distributed import Client, LocalCluster
+from streams import PATIENCE
+
+from segcodec.codec import EncoderSettings, SegcodecError, StreamError, VideoFormat, encode, read_info
+from segcodec.codec.encoder import cluster
+from segcodec.codec.weights import weights_path
+
+FORMAT = VideoFormat(64, 48)
+FRAMES = real_clip(14, FORMAT)[1] + moving_clip(FORMAT, 16)  # with a cut
+
+
+def settings_with(**fields):
+    return EncoderSettings(**{"preset": "fast", "keyint": 5, "threads": 1} | fields)
+
+
+def unbroken(settings, frames=FRAMES, **options):
+    stream = io.BytesIO()
+    encode(frames, FORMAT, stream, settings, **options)
+    return stream.getvalue()
+
+
+def break_off(path, settings, count, **options):
+    def frames():
+        yield from FRAMES[:count]
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        encode(frames(), FORMAT, path, settings, **options)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{}, {"gop": "low-delay"}, {"gop": "intra"}, {"bitrate": 40}, {"lossless": True}, {"threads": 3}],
+    ids=str,
+)
+def test_resuming_gives_the_bytes_of_an_unbroken_run(tmp_path, fields):
+    settings, path, coded = settings_with(**fields), tmp_path / "out [1].sgc", []
+    path.write_text("an older file")
+    break_off(path, settings, 22, overwrite=True)
+    break_off(path, settings, 3, overwrite=True, resume=True)
+    break_off(path, settings, 29, overwrite=True, resume=True)
+    assert path.read_text() == "an older file"
+    (partial,) = tmp_path.glob("*.part")
+    with pytest.raises(StreamError, match="cut short"):
+        read_info(partial)
+    encode(FRAMES, FORMAT, path, settings, overwrite=True, resume=True, on_frame=coded.append)
+    assert path.read_bytes() == unbroken(settings) and list(tmp_path.iterdir()) == [path]
+    assert 0 < len(coded) <= 16
+
+
+def test_resuming_survives_a_torn_end(tmp_path):
+    settings, path = settings_with(), tmp_path / "out.sgc"
+    break_off(path, settings, 29)
+    for file in tmp_path.iterdir():
+        file.write_bytes(file.read_bytes()[: file.stat().st_size * 4 // 5])
+    encode(FRAMES, FORMAT, path, settings, resume=True)
+    assert path.read_bytes() == unbroken(settings)
+
+
+@pytest.mark.parametrize(
+    ("frames", "fields", "message"),
+    [
+        (FRAMES, {"qp": 20}, "other settings"),
+        (FRAMES[1:], {}, "input differs"),
+        (FRAMES[:7], {}, "input differs"),
+        ([*FRAMES[:8], FRAMES[7], *FRAMES[9:]], {}, "input differs"),
+    ],
+    ids=["settings", "shifted", "shorter", "one frame"],
+)
+def test_another_job_is_not_resumed_and_nothing_is_lost(tmp_path, frames, fields, message):
+    break_off(tmp_path / "out.sgc", settings_with(), 29)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(SegcodecError, match=message):
+        encode(frames, FORMAT, tmp_path / "out.sgc", settings_with(**fields), resume=True)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_a_killed_command_resumes(segcodec, tmp_path):
+    arguments = ["encode", "-", "--size", "64x48", "-o", "out.sgc", "--preset", "fast", "--keyint", "5"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "segcodec.cli", *arguments], stdin=subprocess.PIPE
+    ) as process:
+        process.stdin.write(raw_bytes(FRAMES))
+        process.stdin.flush()
+        deadline = time.monotonic() + PATIENCE
+        while not any(file.stat().st_size for file in tmp_path.glob("*.journal")):
+            assert process.poll() is None and time.monotonic() < deadline
+            time.sleep(0.05)
+        process.kill()
+    assert not (tmp_path / "out.sgc").exists()
+    assert "resuming from frame" in segcodec(*arguments, "--resume", stdin=raw_bytes(FRAMES)).stderr
+    assert (tmp_path / "out.sgc").read_bytes() == unbroken(settings_with())
+
+
+@pytest.fixture(scope="module")
+def workers():
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as local, Client(local) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"keyint": None}, {"model": weights_path("seda-light")}, {"gop": "low-delay"}, {"lossless": True}],
+    ids=list,
+)
+def test_a_cluster_gives_the_bytes_of_a_local_run(workers, fields):
+    settings, local, remote, coded = settings_with(**fields), [], [], []
+    stream = unbroken(
+        settings, scheduler=workers.scheduler.address, on_recon=remote.append, on_frame=coded.append
+    )
+    assert stream == unbroken(settings, on_recon=local.append)
+    assert_same_frames(remote, local)
+    assert sorted(stats.index for stats in coded) == list(range(len(FRAMES)))
+
+
+def test_a_cluster_resumes_a_local_run(workers, segcodec, tmp_path):
+    break_off(tmp_path / "out.sgc", settings_with(), 22)
+    write_clip(tmp_path / "in.y4m", FORMAT, FRAMES)
+    options = "--preset", "fast", "--keyint", 5, "--resume", "--scheduler", workers.scheduler.address
+    assert "resuming from" in segcodec("encode", "in.y4m", "-o", "out.sgc", *options).stderr
+    assert (tmp_path / "out.sgc").read_bytes() == unbroken(settings_with())
+
+
+def test_a_cluster_reads_little_ahead_and_survives_a_lost_worker(workers):
+    coded, victim = [], next(iter(workers.run(os.getpid).values()))
+
+    def frames():
+        for index, frame in enumerate(FRAMES * 4):
+            assert index - len(coded) <= 5 * 5
+            if index == 18:
+                os.kill(victim, signal.SIGKILL)
+            yield frame
+
+    stream = unbroken(settings_with(), frames(), scheduler=workers.scheduler.address, on_frame=coded.append)
+    assert stream == unbroken(settings_with(), FRAMES * 4)
+
+
+def test_a_cluster_that_cannot_help_is_named(monkeypatch):
+    monkeypatch.setattr(cluster, "PATIENCE", 1)
+    with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
+        address = empty.scheduler_address
+        for fields, message in (
+            ({}, "no workers"),
+            ({"keyint": 0}, "one chunk"),
+            ({"bitrate": 9}, "needs --qp"),
+        ):
+            with pytest.raises(SegcodecError, match=message):
+                unbroken(settings_with(**fields), scheduler=address)
+    with pytest.raises(SegcodecError, match="no Dask scheduler"):
+        unbroken(settings_with(), scheduler=address)

@@ -1,0 +1,228 @@
+import io
+
+import numpy as np
+import pytest
+import torch
+from clips import assert_same_frames, luma_psnr, real_clip, write_clip
+from hypothesis import given
+from hypothesis import strategies as st
+from safetensors.numpy import save_file
+from streams import decoded, encoded, run_python
+from torch.nn import functional
+
+from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, decode, encode, read_info
+from segcodec.codec.decoder.sequence import Decoder
+from segcodec.codec.encoder import filters
+from segcodec.codec.seda.device import TorchConvolutions
+from segcodec.codec.seda.inputs import MAP_AREA, gather_tile
+from segcodec.codec.seda.layers import Shape
+from segcodec.codec.seda.model import Model, Weights, read_model, shipped_model
+from segcodec.codec.seda.names import model_name
+from segcodec.codec.seda.network import Network, new_convolution, workspace
+from segcodec.codec.training import seda as training
+from segcodec.codec.training.corpus import observing
+from segcodec.codec.training.pairs import tile_pairs
+from segcodec.codec.training.twin import Twin, Window
+from segcodec.codec.weights import weights_path
+from segcodec.kernels.convolution import MAX_WEIGHT, convolve
+from segcodec.kernels.maps import Grid, channels_of
+
+LIGHT = weights_path("seda-light")
+
+
+@pytest.mark.parametrize("implementation", [convolve, TorchConvolutions("cpu")], ids=["kernel", "torch"])
+@given(
+    width=st.integers(1, 40),
+    height=st.integers(1, 5),
+    radius=st.integers(0, 1),
+    kind=st.sampled_from([{}, {"rectified": True}, {"after_rectifier": True, "adds": True}, {"adds": True}]),
+    extreme=st.booleans(),
+)
+def test_a_convolution_is_exact(implementation, width, height, radius, kind, extreme):
+    random, shape = np.random.default_rng(width), Shape("p" * 8, "pp", radius, **kind)
+    weights = random.integers(-MAX_WEIGHT, MAX_WEIGHT + 1, shape.weights, np.int8)
+    source, target = (random.integers(-(2**31), 2**31, (groups, MAP_AREA), np.int32) for groups in (8, 2))
+    if extreme:  # where instructions that add byte products saturate
+        weights[0], weights[1], source[:] = MAX_WEIGHT, -MAX_WEIGHT, -1
+    layer = Weights(
+        weights, random.integers(-9999, 9999, 8, np.int32), np.array([14, 14, 0, 3, 6, 8, 9, 10], np.int32)
+    )
+    grid = Grid(width=width, height=height, stride=width + 1, area=MAP_AREA)
+    inputs = torch.tensor(channels_of(source, grid) - (0.0 if shape.after_rectifier else 128.0)).permute(
+        2, 0, 1
+    )
+    sums = functional.conv2d(inputs, torch.tensor(weights).double(), padding=radius).permute(1, 2, 0).numpy()
+    expected = np.floor((sums + layer.bias) / 2.0**layer.shifts + 0.5)
+    expected += channels_of(target, grid) if shape.adds else 0 if shape.rectified else 128
+    implementation(target, source, grid, new_convolution(layer, shape))
+    assert (channels_of(target, grid) == np.clip(expected, 0, 255)).all()
+
+
+@pytest.mark.parametrize("number", [1, 2])
+def test_the_integer_network_follows_its_twin(number):
+    model, outputs = shipped_model(number), []
+    twin, network, room = Twin(model.stages, True), Network(model), workspace()
+    twin.start_from(model)
+    twin.set_rounding(True)
+
+    def compare(frame, source):
+        gather_tile(room.tile, frame, 0, 0)
+        network.run(room)
+        for pair in tile_pairs(room.tile, frame, source, np.random.default_rng(3)):
+            batch = training.Batch(pair[None], "cpu")
+            whole = (channels_of(room.output, room.tile.grid)[..., :6].transpose(2, 0, 1) - 128) / 16
+            outputs.append((whole, twin(batch.features.float(), batch.luma)[0].detach().numpy()))
+
+    with observing(filters.seda_observers, compare):
+        encoded(*real_clip(5, VideoFormat(64, 64))[::-1], qp=30)
+    assert len(outputs) == 5
+    for whole, real in outputs:
+        assert (whole - real).std() < 0.2 * real.std()
+    assert all(
+        np.array_equal(table, model.tensors[name])
+        for name, table in twin.export().tensors.items()
+        if "weigh0.w" in name
+    )
+
+
+def test_the_windows_gradient_is_right():
+    values, scores = (
+        torch.randn(1, 2, 8, 8, requires_grad=True),
+        torch.randn(1, 2, 10, 2, 2, requires_grad=True),
+    )
+    own = torch.randn(1, 1, 2, 2, 4)
+    weights = scores.softmax(2).repeat_interleave(2, -1).repeat_interleave(2, -2)
+    taps = [values[..., y : y + 4, x : x + 4] for y in (0, 2, 4) for x in (0, 2, 4)]
+    plain = (torch.stack([*taps, own.view(1, 1, 4, 4).expand(1, 2, 4, 4)], 2) * weights).sum(2)
+    quick = Window.apply(values, own, scores, 2).flatten(2, 3)
+    torch.testing.assert_close(
+        *([each, *torch.autograd.grad(each.square().sum(), [values, scores])] for each in (quick, plain))
+    )
+
+
+@pytest.mark.parametrize("gop", ["random-access", "low-delay", "intra"])
+@pytest.mark.parametrize(("chroma", "depth"), [("400", 8), ("420", 8), ("422", 10), ("444", 12)])
+def test_it_improves_every_format_in_every_mode(chroma, depth, gop):
+    format, frames = real_clip(3, VideoFormat(168, 136, chroma, depth))
+    header, groups, recon = encoded(frames, format, gop=gop, model=LIGHT)
+    plain = encoded(frames, format, gop=gop)[2]
+    assert luma_psnr(recon, frames, format) > luma_psnr(plain, frames, format) + 0.02
+    assert_same_frames(
+        [frame for _, shown in Decoder(header, 1, read_model(LIGHT)).groups(groups) for frame in shown], recon
+    )
+
+
+def test_tiles_threads_and_torch_give_the_same_pictures():
+    format, frames = real_clip(3, VideoFormat(520, 264), "bikes")
+    header, groups, recon = encoded(frames, format, preset="medium", qp=37, threads=2)
+    assert_same_frames(decoded(header, groups, threads=3), recon)
+    through_torch = Decoder(header, 1, device="cpu:0").groups(groups)
+    assert_same_frames([frame for _, shown in through_torch for frame in shown], recon)
+
+
+def test_only_the_slower_presets_use_it():
+    format, frames = real_clip(1, VideoFormat(32, 32))
+    networks = [encoded(frames, format, preset=preset)[0].networks for preset in ("fast", "medium", "slow")]
+    assert networks == [(), (1,), (2,)]
+    assert encoded(frames, format, preset="slow", disable={"seda"})[0].networks == ()
+
+
+def test_a_stream_says_which_model_it_needs(tmp_path):
+    other = Model(dict(shipped_model(2).layers))
+    save_file(other.tensors, tmp_path / "other")
+    (format, frames), stream = real_clip(2, VideoFormat(64, 64)), tmp_path / "out.sgc"
+    encode(frames, format, stream, EncoderSettings(model=LIGHT))
+    needed = model_name(read_info(stream).header.networks[0])
+    for model, advice in ((None, "--model"), (tmp_path / "other", model_name(other.id))):
+        with (
+            pytest.raises(SegcodecError, match=f"needs the SEDA model {needed}.*{advice}"),
+            decode(stream, model=model),
+        ):
+            pass
+    with decode(stream, model=LIGHT) as video:
+        assert len(list(video)) == 2
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda tensors: tensors.pop("output.bias"),
+        lambda tensors: tensors.update({"filters.weights": tensors["filters.weights"][:8]}),
+        lambda tensors: tensors.update({"filters.weights": tensors["filters.weights"] | 127}),
+        lambda tensors: tensors.update({"filters.shifts": tensors["filters.shifts"] + 30}),
+        lambda tensors: tensors.update({"filters.bias": tensors["filters.bias"].astype(np.float32)}),
+        lambda tensors: tensors.clear(),
+    ],
+)
+def test_a_file_that_is_no_model_is_refused(tmp_path, change):
+    tensors = shipped_model(1).tensors
+    change(tensors)
+    save_file(tensors, tmp_path / "model")
+    (tmp_path / "text").write_text("weights")
+    for name in ("model", "text"):
+        with pytest.raises(SegcodecError, match="is not a model"):
+            read_model(tmp_path / name)
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
+def test_a_missing_cuda_device_is_named():
+    format, frames = real_clip(1, VideoFormat(16, 16))
+    with pytest.raises(SegcodecError, match="no CUDA device"):
+        encode(frames, format, io.BytesIO(), EncoderSettings(device="cuda"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+def test_cuda_gives_the_same_stream():
+    format, frames = real_clip(3)
+    assert (
+        encoded(frames, format, preset="medium", device="cuda")[1]
+        == encoded(frames, format, preset="medium")[1]
+    )
+
+
+def test_coding_never_imports_torch():
+    code = (
+        "import sys, clips; from streams import *; format, frames = clips.real_clip(2);"
+        "decoded(*encoded(frames, format, preset='medium')[:2]); print('torch' in sys.modules)"
+    )
+    assert run_python("-c", code).strip() == "False"
+
+
+@pytest.fixture
+def training_clips(tmp_path):
+    for number, name in enumerate(("carphone_pristine", "bikes")):
+        write_clip(tmp_path / f"{number}.y4m", *real_clip(3, VideoFormat(64, 64), name))
+    return "0.y4m", "1.y4m"
+
+
+def test_training_resumes_to_the_same_model_and_that_model_codes(
+    segcodec, tmp_path, training_clips, monkeypatch
+):
+    command = "train", "seda", *training_clips, "--steps", 6, "--start", "light", "--ms-ssim", 0.5
+    assert "held-out gain" in segcodec(*command, "-o", "whole").stderr
+    draw = training.Pairs.draw
+
+    def interrupted(pairs, step):
+        if step == 4:
+            raise KeyboardInterrupt
+        return draw(pairs, step)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(training.Pairs, "draw", interrupted)
+        segcodec(*command, "--work", "work", "-o", "resumed", status=130)
+    assert (
+        "other options"
+        in segcodec(*command, "--steps", 9, "--work", "work", "-o", "resumed", status=1).stderr
+    )
+    assert "coding" not in segcodec(*command, "--work", "work", "-o", "resumed").stderr
+    assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes() != LIGHT.read_bytes()
+    segcodec("encode", "0.y4m", "-o", "out.sgc", "--model", "whole")
+    assert "needs the SEDA model" in segcodec("verify", "out.sgc", status=1).stderr
+    segcodec("verify", "out.sgc", "--model", "whole")
+
+
+def test_training_from_nothing_fits_its_pairs(tmp_path, training_clips):
+    trainer = training.Trainer(training.Recipe(1, 60, 1, attention=False), tmp_path / "work", None, "cpu")
+    assert not trainer.train([tmp_path / training_clips[0]], lambda: None).attends
+    pairs = training.open_pairs(tmp_path / "work" / "train-0-17.pairs")
+    assert training.held_out_gains(trainer.twin, pairs, "cpu")[0] > 0.02
