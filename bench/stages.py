@@ -23,12 +23,14 @@ from segcodec.kernels.native.functions import Unit
 _MODULES = {
     "Lookahead": ("encoder.lookahead",),
     "Temporal filter": ("encoder.temporal_filter",),
+    "Partition graph": ("encoder.advice.graph", "encoder.advice.texture"),
     "Search": ("encoder.tree",),
     "Entropy writing": ("encoder.writing",),
     "Block decoding": ("decoder.units",),
     "Deblocking": ("recon.deblock",),
     "CDEF": ("encoder.cdef", "recon.cdef"),
     "ALF": ("encoder.alf", "recon.alf"),
+    "SEDA": ("encoder.seda", "seda.correction"),
     "Filter syntax": ("syntax.filters",),
 }
 _STAGES = {f"segcodec.codec.{module}": stage for stage, modules in _MODULES.items() for module in modules}

@@ -18,7 +18,7 @@ from segcodec.cli.progress import count_frames, show_progress
 from segcodec.codec import EncoderSettings, SegcodecError, api, create_video, open_video
 from segcodec.codec.settings import GOPS, PRESETS, TUNES
 from segcodec.codec.tools import TOOL_NAMES
-from segcodec.codec.video.files import check_free, open_output
+from segcodec.codec.video.files import check_writable, open_output
 from segcodec.codec.video.format import planar_layout
 from segcodec.codec.video.paths import check_distinct, is_special
 
@@ -150,6 +150,7 @@ def encode(
     for read in filter(None, [source, model]):
         check_distinct(read, [output, recon, stats])
     _check_combination(click.get_current_context())
+    check_writable(output, overwrite)
     start = time.perf_counter()
     opened = partial(open_video, source, size=size, pix_fmt=pix_fmt, fps=fps, seek=seek, frames=frames)
     with opened() as video, ExitStack() as others:
@@ -165,8 +166,6 @@ def encode(
         log = others.enter_context(open_output(stats, overwrite=overwrite)) if stats else None
         costs: api.FirstPass = ()
         if passes == 2:
-            if output != "-" and not is_special(output):
-                check_free(output, overwrite)
             with _quietly(), opened() as again, show_progress("First pass", video.frame_count) as advance:
                 costs = api.first_pass(again, video.format, settings, on_frame=lambda frame: advance())
         advance = others.enter_context(show_progress("Encoding", video.frame_count))

@@ -19,7 +19,7 @@ from segcodec.codec.errors import SegcodecError, StreamError
 from segcodec.codec.resuming import Journal, open_resumable
 from segcodec.codec.settings import DEVICES, EncoderSettings, thread_count
 from segcodec.codec.video.clip import Span, Video
-from segcodec.codec.video.files import check_free, naming, open_input, open_output
+from segcodec.codec.video.files import naming, open_input, open_output
 from segcodec.codec.video.format import Frame, VideoFormat, check_choice
 from segcodec.codec.video.paths import StrPath, is_pipe, is_special
 
@@ -93,8 +93,6 @@ def encode(
     is_file = isinstance(output, str | os.PathLike) and not is_pipe(output) and not is_special(output)
     if resume and not is_file:
         raise SegcodecError("only an encode into a file can be resumed")
-    if is_file:
-        check_free(cast(StrPath, output), overwrite)
     source = _Input(frames, format)  # so that bad input is refused before anything compiles
     from segcodec.codec.encoder import cluster, identity, sequence
 

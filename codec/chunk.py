@@ -1,5 +1,6 @@
 """What the frames of a chunk inherit from each other, in the encoder and in the decoder alike."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -53,7 +54,9 @@ class Legacy:
     picture: Picture
     probabilities: Probabilities
     filters: LoopFilters
-    shapes: np.ndarray = field(init=False)  # of its blocks; only the encoder's partition network sets them
+    # Only in the encoder.
+    shapes: np.ndarray = field(init=False)  # of its blocks, for the partition network
+    anchor_size: int = field(init=False)  # in bytes, of the frame low in the hierarchy that it descends from
 
 
 @dataclass
@@ -73,11 +76,13 @@ class Chunk:
         self.stream, self.header, self.network = stream, header, network
         self.structure = Structure(header.low_delay)
         self._frames: dict[int, CodedFrame] = {}
+        self._uses = Counter[int]()  # by order: how many frames, or later groups, may still refer to it
         self._layer_qps: dict[int, int] = {}
 
     def next_group(self, count: int) -> list[Slot]:
-        self._frames = {order: self._frames[order] for order in self.structure.kept}
-        return self.structure.next_group(count)
+        slots = self.structure.next_group(count)
+        self._uses = Counter([*self.structure.kept, *(order for slot in slots for order in slot.references)])
+        return slots
 
     def add_frame(self, coder: Coder, slot: Slot, header: FrameHeader) -> "FrameJob":
         """Writes or reads the header of the next frame in coding order."""
@@ -85,8 +90,10 @@ class Chunk:
         usual = max((each.header.qp + 2 for each in references[:2]), default=28)
         header = code_frame_header(coder, header, self._layer_qps.get(slot.layer, usual))
         self._layer_qps[slot.layer] = header.qp
-        self._frames[slot.order] = CodedFrame(slot, header)
-        return FrameJob(self, self._frames[slot.order], references, coder)
+        self._uses.subtract(slot.references)
+        coded = self._frames[slot.order] = CodedFrame(slot, header)
+        self._frames = {order: frame for order, frame in self._frames.items() if self._uses[order] > 0}
+        return FrameJob(self, coded, references, coder)
 
 
 @dataclass

@@ -6,7 +6,8 @@ from segcodec.codec.state import BLOCKS_PER_CTU, CTU, LEVELS_PER_CTU, Block, Fra
 from segcodec.codec.tools import Tool
 from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.native.memory import columns
-from segcodec.kernels.plane import extend_borders, new_plane
+from segcodec.kernels.native.recycling import recycled
+from segcodec.kernels.plane import export_samples, extend_borders, new_plane
 
 
 def coded_size(video: VideoFormat) -> tuple[int, int]:
@@ -51,9 +52,9 @@ def export_frame(picture: Picture, video: VideoFormat) -> Frame:
     shift = coded_depth(video) - video.depth
     planes = []
     for index, (height, width) in enumerate(video.plane_shapes):
-        samples = picture.planes[index].origin[:height, :width] + (1 << shift >> 1)
-        samples >>= shift
-        planes.append(np.minimum(samples, (1 << video.depth) - 1, out=samples).astype(video.dtype))
+        samples = np.empty(height * width + 32, video.dtype)
+        export_samples(samples.view(np.uint8), picture.planes[index], width, height, shift, video.depth)
+        planes.append(samples[:-32].reshape(height, width))
     return tuple(planes)
 
 
@@ -67,9 +68,10 @@ def new_frame_state(video: VideoFormat, tools: Tool, is_key: bool) -> FrameState
     frame.picture = new_picture(video)
     frame.picture.motion = Motion(width * height // 64)
     columns(frame.picture.motion)["reference"] = -1
-    frame.blocks = Block(1 + rows * across * BLOCKS_PER_CTU)
+    frame.blocks = Block.over(recycled((1 + rows * across * BLOCKS_PER_CTU,), Block.dtype))
+    frame.blocks[0] = Block()
     frame.block_counts = np.zeros(rows * across, np.int32)
-    frame.levels = np.empty((rows, across * LEVELS_PER_CTU), np.int16)
+    frame.levels = recycled((rows, across * LEVELS_PER_CTU), np.int16)
     frame.luma_cells = np.zeros((height // 4, width // 4), np.int32)
     frame.chroma_cells = np.zeros_like(frame.luma_cells) if is_key else frame.luma_cells
     return frame

@@ -3,8 +3,20 @@
 import numpy as np
 
 from segcodec.kernels.native.functions import Constant, inline, unit
-from segcodec.kernels.native.memory import I16, Record, table
-from segcodec.kernels.vector import clip, load, load_rows, permute, splat, store, store_rows
+from segcodec.kernels.native.memory import I16, U8, Record, table
+from segcodec.kernels.native.recycling import recycled
+from segcodec.kernels.vector import (
+    clip,
+    copy_items,
+    load,
+    load_rows,
+    permute,
+    reinterpret,
+    round_shift,
+    splat,
+    store,
+    store_rows,
+)
 
 MAX_BLOCK = 64
 MARGIN = 96  # samples around a plane: a block, its filter taps and a vector's overrun fit in it
@@ -12,6 +24,7 @@ MARGIN = 96  # samples around a plane: a block, its filter taps and a vector's o
 # write past the end of a row, so parts of a block are filled from left to right.
 STRIDE = 96
 LANES = 16
+EDGE = 8
 BLOCK_AREA = STRIDE * MAX_BLOCK
 
 _TRANSPOSE_4X4 = table(np.arange(16).reshape(4, 4).T.ravel())
@@ -27,7 +40,7 @@ class Plane(Record):
 def new_plane(width: int, height: int) -> Plane:
     """An uninitialised plane with MARGIN samples on every side."""
     stride = (width + 2 * MARGIN + 31) // 32 * 32 | 32  # an odd number of cache lines, to spread the rows
-    padded = np.empty((height + 2 * MARGIN, stride), np.int16)
+    padded = recycled((height + 2 * MARGIN, stride), np.int16)
     origin = padded[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
     return Plane(origin=origin, stride=stride, width=width, height=height)
 
@@ -57,6 +70,31 @@ def extend_borders(plane: Plane) -> None:
         for x in range(0, plane.stride, 32):
             store(top - y * plane.stride + x, load(top + x, 32))
             store(bottom + y * plane.stride + x, load(bottom + x, 32))
+
+
+@unit
+def extend_edges(plane: Plane) -> None:
+    """Fills only the nearest EDGE samples of the margin."""
+    for y in range(plane.height):
+        row = sample_at(plane, 0, y)
+        store(row - EDGE, splat(np.int16, EDGE, row[0]))
+        store(row + plane.width, splat(np.int16, EDGE, row[plane.width - 1]))
+    top, bottom = sample_at(plane, -EDGE, 0), sample_at(plane, -EDGE, plane.height - 1)
+    for y in range(1, EDGE + 1):
+        copy_items(top - y * plane.stride, top, plane.width + 2 * EDGE)
+        copy_items(bottom + y * plane.stride, bottom, plane.width + 2 * EDGE)
+
+
+@unit
+def export_samples(out: U8, plane: Plane, width: int, height: int, shift: int, depth: int) -> None:
+    """Rounds a plane's corner down to `depth`, as bytes or as 16-bit samples. `out` has room for 32 more."""
+    for y in range(height):
+        for x in range(0, width, 32):
+            samples = min(round_shift(load(sample_at(plane, x, y), 32), shift), (1 << depth) - 1)
+            if depth == 8:
+                store(out + y * width + x, samples)
+            else:
+                store(reinterpret(out, np.int16) + y * width + x, samples)
 
 
 @inline

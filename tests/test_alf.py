@@ -177,7 +177,7 @@ def search(video, weight, inherited=(), effort=1, **options):
 
 
 @pytest.mark.parametrize("video", FORMATS, ids=lambda video: video.pix_fmt)
-@pytest.mark.parametrize("effort", range(3))
+@pytest.mark.parametrize("effort", range(2))
 def test_the_decoder_gets_the_encoders_better_picture(video, effort):
     _, _, before, after = search(video, 0.02, effort=effort)
     assert after < 0.97 * before

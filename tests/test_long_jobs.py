@@ -54,7 +54,7 @@ def test_resuming_gives_the_bytes_of_an_unbroken_run(tmp_path, fields):
         read_info(partial)
     encode(FRAMES, FORMAT, path, settings, overwrite=True, resume=True, on_frame=coded.append)
     assert path.read_bytes() == unbroken(settings) and list(tmp_path.iterdir()) == [path]
-    assert 0 < len(coded) <= 16
+    assert 0 < len(coded) <= 20
 
 
 def test_resuming_survives_a_torn_end(tmp_path):

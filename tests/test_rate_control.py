@@ -57,7 +57,7 @@ def test_tuning_for_ssim_moves_quality_from_texture_to_flat_parts():
     format, noise = VideoFormat(128, 64, "400"), np.random.default_rng(0).standard_normal((64, 128))
     frames = [(np.clip(128 + noise * np.repeat([5, 40], 64), 0, 255).astype(np.uint8),)]
     psnr, ssim = (
-        np.square(encoded(frames, format, tune=tune, qp=27)[2][0][0] - frames[0][0].astype(int))
+        np.square(encoded(frames, format, tune=tune, qp=20)[2][0][0] - frames[0][0].astype(int))
         .reshape(64, 2, 64)
         .mean((0, 2))
         for tune in ("psnr", "ssim")

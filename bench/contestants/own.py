@@ -3,11 +3,11 @@
 import os
 from dataclasses import dataclass
 from importlib.metadata import version
-from importlib.resources import files
-from pathlib import Path
+from itertools import pairwise
 
 from segcodec.bench.contestants.base import Contestant, Task, digest_of, named_files
 from segcodec.bench.process import Command, python_module
+from segcodec.codec.encoder.identity import code_and_weights
 from segcodec.codec.errors import SegcodecError
 
 _RESERVED = ("--qp", "-o", "--output", "--recon", "--frames", "--seek", "--size", "--pix-fmt", "--fps")
@@ -47,13 +47,15 @@ class Segcodec(Contestant):
         ]
 
     def decode_command(self, task: Task) -> Command:
-        return [*python_module("segcodec.cli"), "decode", task.stream, "-o", task.decoded, "--threads", 1]
-
-
-def code_and_weights() -> list[Path]:
-    return [
-        path
-        for package in ("segcodec.kernels", "segcodec.codec", "segcodec.cli")
-        for path in sorted(Path(str(files(package))).rglob("*"))
-        if path.is_file() and "__pycache__" not in path.parts and not path.name.startswith(".")
-    ]
+        words = [word for flag in self.flags for word in flag.split("=", 1)]
+        shared = [word for pair in pairwise(words) if pair[0] in ("--model", "--device") for word in pair]
+        return [
+            *python_module("segcodec.cli"),
+            "decode",
+            task.stream,
+            "-o",
+            task.decoded,
+            "--threads",
+            1,
+            *shared,
+        ]

@@ -97,7 +97,7 @@ def draw_frame(seen: Inspection) -> Figure:
         f"Partitions: {len(blocks):,} blocks",
         "Modes",
         "Motion" + ": none in a key frame" * seen.is_key,
-        f"Bits a pixel: {seen.blocks['bits'].sum():,} in all",
+        f"Bits per pixel ({seen.blocks['bits'].sum():,} bits in all)",
         "What SEDA changed, in 8-bit levels" if seen.seda_change.any() else "SEDA changed no luma",
     )
     for axes, title in zip(panels, titles, strict=True):

@@ -29,6 +29,7 @@ class Effort(Record):
     precisions: int
     affine_rounds: int
     filter_effort: int
+    seda_price: float  # what a decoder's time on SEDA must gain in a frame, as a share of `anchor_size`
 
 
 _BY_PRESET = {  # fast, medium, slow
@@ -53,6 +54,7 @@ _BY_PRESET = {  # fast, medium, slow
     "bi_rounds": (1, 1, 2),
     "precisions": (2, 4, 4),
     "affine_rounds": (1, 1, 2),
+    "seda_price": (0, 0.004, 0),
     "filter_effort": (0, 0, 1),
 }
 PRESET_EFFORTS = {

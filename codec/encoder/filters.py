@@ -27,6 +27,7 @@ def choose_filters(
     inherited: list[LoopFilters],
     effort: int,
     network: Network | None = None,
+    seda_price: float = 0.0,
 ) -> LoopFilters:
     """Minimises weighted squared error plus bits, and leaves the picture as a decoder would.
 
@@ -52,5 +53,5 @@ def choose_filters(
     for seda_observer in seda_observers:
         seda_observer(frame, source)
     if network:
-        filters.seda[: frame.plane_count] = choose_seda(frame, network, goals, grid)
+        filters.seda[: frame.plane_count] = choose_seda(frame, network, goals, grid, seda_price)
     return filters

@@ -9,10 +9,10 @@ from segcodec.codec.encoder.rate_control import Forecast
 from segcodec.codec.encoder.sources import Source
 
 _BINS = np.arange(-24, 96)  # a cell's error, as the QP whose step it equals
-# For key frames, frames with one nearest reference, and those with two: a cell takes
-# scale * log2(1 + 2 ** ((error - QP - knee) / width)) bytes. Fitted to the training clips at `medium`.
-_CURVES = ((6.0, -6.0, 3.0), (6.0, -6.0, 3.0), (4.0, -3.0, 3.0))  # scale, knee, width
-_FRAME_BYTES = 8
+# For key frames, frames that look back only, those that look both ways, and those of low delay: a cell takes
+# scale * log2(1 + 2 ** ((error - QP - knee) / width)) bytes. Fitted to the training clips at `fast`.
+_CURVES = ((28.3, -4.8, 3.9), (14.2, -5.6, 3.0), (5.5, -11.9, 1.8), (12.0, -10.5, 2.9))  # scale, knee, width
+_FRAME_BYTES = 5
 
 
 def _detail(source: Source, grid: tuple[int, ...]) -> np.ndarray:
@@ -23,7 +23,7 @@ def _detail(source: Source, grid: tuple[int, ...]) -> np.ndarray:
     return steps.reshape(grid[0], 8, grid[1], 16).sum(axis=(1, 3))
 
 
-def error_histograms(run: Run, offsets: list[np.ndarray]) -> np.ndarray:
+def _error_histograms(run: Run, offsets: list[np.ndarray], low_delay: bool) -> np.ndarray:
     """[curve][bin]: the cells by their error less their QP's offset, which is given for each slot."""
     counts = np.zeros((len(_CURVES), len(_BINS)))
     for slot, offset in zip(run.slots, offsets, strict=True):
@@ -33,12 +33,16 @@ def error_histograms(run: Run, offsets: list[np.ndarray]) -> np.ndarray:
         ]
         qps = 4 + 6 * np.log2((np.min(errors, axis=0) + 1) / (1 << source.depth)) - offset
         bins = np.clip(np.round(qps).astype(int) - _BINS[0], 0, len(_BINS) - 1)
-        counts[len(nearest)] += np.bincount(bins.ravel(), minlength=len(_BINS))
+        counts[3 if nearest and low_delay else len(nearest)] += np.bincount(
+            bins.ravel(), minlength=len(_BINS)
+        )
     return counts
 
 
-def forecast(run: Run, offsets: list[np.ndarray], leaf_qp: Callable[[float], float]) -> Forecast:
-    counts, frames = error_histograms(run, offsets), len(run.slots)
+def forecast(
+    run: Run, offsets: list[np.ndarray], leaf_qp: Callable[[float], float], low_delay: bool
+) -> Forecast:
+    counts, frames = _error_histograms(run, offsets, low_delay), len(run.slots)
     scales, knees, widths = np.array(_CURVES).T[..., None]
 
     def size(qp: float) -> float:

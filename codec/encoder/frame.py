@@ -123,8 +123,10 @@ class FrameEncoder:
         if frame.tools & Tool.DEBLOCK:
             deblock_frame(frame)
         inherited, effort = job.inherited_filters, self.effort.filter_effort
+        anchor_size = min((each.legacy.anchor_size for each in job.references), default=0)
+        weights, price = np.asarray(self.guidance.weights), 8 * anchor_size * self.effort.seda_price
         filters = choose_filters(
-            frame, self.plan.target, np.asarray(self.guidance.weights), inherited, effort, job.chunk.network
+            frame, self.plan.target, weights, inherited, effort, job.chunk.network, price
         )
         code_filters(job.coder, frame, filters, inherited)
         payload = finish_writing(job.coder)
@@ -132,4 +134,5 @@ class FrameEncoder:
         stats = FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))
         shown = job.finish(frame, filters)
         job.coded.legacy.shapes = block_shapes(frame)
+        job.coded.legacy.anchor_size = len(payload) if slot.layer <= 1 else anchor_size
         return EncodedFrame(payload, shown, stats)

@@ -2,18 +2,19 @@
 
 import zlib
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
-import segcodec.codec
-import segcodec.kernels
+
+def code_and_weights() -> list[Path]:
+    return [
+        path
+        for package in ("segcodec.kernels", "segcodec.codec", "segcodec.cli")
+        for path in sorted(Path(str(files(package))).rglob("*"))
+        if path.suffix in (".py", ".safetensors")
+    ]
 
 
 @cache
 def release() -> str:
-    """A checksum of the codec's source and weights."""
-    checksum = 0
-    for package in (segcodec.codec, segcodec.kernels):
-        for path in sorted(Path(package.__path__[0]).rglob("*")):
-            if path.suffix in (".py", ".safetensors"):
-                checksum = zlib.crc32(path.read_bytes(), checksum)
-    return f"{checksum:08x}"
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in code_and_weights())):08x}"

@@ -50,9 +50,11 @@ class Lookahead:
         )
 
     def forecasts(self, run: Run, following: Run | None) -> list[Forecast]:
+        low_delay = self.settings.gop == "low-delay"
         windows = [(run, following), (following, None)] if following else [(run, None)]
         return [
-            forecast(own, self._offsets(own, _window(own, after)), self._leaf_qp) for own, after in windows
+            forecast(own, self._offsets(own, _window(own, after)), self._leaf_qp, low_delay)
+            for own, after in windows
         ]
 
     def plan(self, run: Run, following: Run | None) -> list[FramePlan]:

@@ -15,11 +15,11 @@ from segcodec.codec.video.format import Frame, VideoFormat
 
 
 def _vectors(source: Source, earlier: list[Source]) -> np.ndarray | None:
-    """In whole samples, towards the last two frames."""
+    """In quarters of a sample, towards the last two frames."""
     if not earlier:
         return None
     fields = [source.motion(other).vectors for other in (earlier[-1], earlier[0])]
-    return np.clip(np.stack(fields, axis=2) + 8 >> 4, -MAX_VECTOR, MAX_VECTOR)
+    return np.clip(np.stack(fields, axis=2) >> 2, -MAX_VECTOR, MAX_VECTOR)
 
 
 def encode_losslessly(

@@ -88,13 +88,11 @@ class RateControl:
 
     def _choose_again(self, coming: Sequence[GroupCost]) -> tuple[Forecast, float]:
         """Shares what is left among all the groups that are, by what they took in the first pass."""
-        qps, sizes = np.array([(each.qp, each.size) for each in coming]).T
-        evened = qps + EVENING * (
-            np.average(
-                [each.qp for each in self.first_pass], weights=[each.frames for each in self.first_pass]
-            )
-            - qps
-        )
+        qps, sizes, frames = np.array([(each.qp, each.size, each.frames) for each in coming]).T
+        first = self.first_pass
+        mean = math.fsum(each.qp * each.frames for each in first) / sum(each.frames for each in first)
+        # Near the end nothing can make up for a wrong guess, so the QPs there stay close to those tried.
+        evened = qps + EVENING * np.minimum((frames.sum() - frames.cumsum()) / HORIZON, 1) * (mean - qps)
 
         def size(shift: float) -> float:
             changes = np.clip(evened + shift, 0, MAX_USER_QP) - qps

@@ -1,5 +1,7 @@
 """Choosing SEDA's strength for each plane and unit."""
 
+import math
+
 import numpy as np
 
 from segcodec.codec.encoder.units import Goal, choose_units, weight_at
@@ -12,13 +14,15 @@ from segcodec.codec.seda.correction import (
     tile_corners,
     tile_corrections,
 )
+from segcodec.codec.seda.inputs import TILE
 from segcodec.codec.seda.network import Network, workspace
-from segcodec.codec.state import FrameState, unit_index
+from segcodec.codec.state import CTU, FrameState, unit_index
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import F64
 from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import load_rows, madd, total
 
+_FORBIDDEN = 1000.0  # bits
 _OPTION_BITS = [1.0 + rank for rank in range(len(STRENGTHS))]
 
 
@@ -49,9 +53,9 @@ def _kept(plane: Plane) -> Plane:
 
 
 def choose_seda(
-    frame: FrameState, network: Network, goals: list[Goal], grid: tuple[int, int]
+    frame: FrameState, network: Network, goals: list[Goal], grid: tuple[int, int], price: float
 ) -> list[Choice[int]]:
-    """Also filters the picture."""
+    """Also filters the picture. A tile is left alone unless it gains its share of `price`, in bits."""
     moments = np.zeros((frame.plane_count, grid[0] * grid[1], 2))
     tiles: dict[tuple[int, int], list[Plane]] = {}
 
@@ -64,8 +68,16 @@ def choose_seda(
 
     spread(measure, tile_corners(frame))
     shares, choices = np.array([0, *STRENGTHS])[:, None] / (4 << EXTRA_BITS), []
-    for plane, (products, squares) in enumerate(moments.transpose(0, 2, 1)):
-        choice = choose_units(list(STRENGTHS), _OPTION_BITS, shares * (shares * squares - 2 * products), grid)
+    changes = shares * (
+        shares * moments[:, None, :, 1] - 2 * moments[:, None, :, 0]
+    )  # [plane][strength][unit]
+    by_place = changes.reshape(*changes.shape[:2], *grid)
+    for x, y in tiles:
+        own = by_place[..., y // CTU : (y + TILE) // CTU, x // CTU : (x + TILE) // CTU]
+        if -math.fsum(own.min(axis=1).flat) < price * own[0, 0].size / by_place[0, 0].size:
+            own[:, 1:] = _FORBIDDEN
+    for plane, errors in enumerate(changes):
+        choice = choose_units(list(STRENGTHS), _OPTION_BITS, np.ascontiguousarray(errors), grid)
         for corner in tiles if choice.options else ():
             add_corrections(frame, plane, tiles[corner][plane], *corner, choice.by_unit)
         choices.append(choice)

@@ -8,12 +8,13 @@ from segcodec.codec.pictures import plane_shifts
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_signed
 from segcodec.codec.syntax.model import ONE, Probabilities
 from segcodec.codec.video.format import Frame, VideoFormat
+from segcodec.kernels.motion_field import TILE_AREA, displaced_tile
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
-from segcodec.kernels.plane import MARGIN, Plane, block_at, extend_borders, new_plane, sample_at
-from segcodec.kernels.vector import clip
+from segcodec.kernels.plane import STRIDE, Plane, extend_borders, new_plane, sample_at
+from segcodec.kernels.vector import clip, load, scratch, store
 
-MAX_VECTOR = 1023
+MAX_VECTOR = 4095  # in quarters of a luma sample
 _COPIED = 0  # by plane, by whether the plane before was, and by the neighbours
 _VECTOR = _COPIED + 18  # 6 for each reference
 
@@ -29,15 +30,30 @@ def _code_vectors(coder: Coder, vectors: I16, rows: int, across: int) -> None:
             own[item] = clip(expected + change, -MAX_VECTOR, MAX_VECTOR)
 
 
+@unit
+def _displace(out: Plane, plane: Plane, vectors: I16, job: PlaneJob) -> None:
+    """`vectors` points to the first block's for this reference."""
+    tile, width, height = scratch(np.int16, TILE_AREA), BLOCK >> job.shift_x, BLOCK >> job.shift_y
+    for top in range(0, out.height, height):
+        for left in range(0, out.width, width):
+            x, y = 32 * left + (8 * vectors[0] >> job.shift_x), 32 * top + (8 * vectors[1] >> job.shift_y)
+            displaced_tile(tile, plane, x, y, width, height, max(job.depth, 10), False)
+            for row in range(height):
+                store(
+                    sample_at(out, left, top + row),
+                    min(load(tile + row * STRIDE, BLOCK), (1 << job.depth) - 1),
+                )
+            vectors += 4
+    extend_borders(out)
+
+
 @inline
 def _is_copy(job: PlaneJob, block: int) -> bool:
-    width, height, vector = BLOCK >> job.shift_x, BLOCK >> job.shift_y, job.vectors + 4 * block
+    width, height = BLOCK >> job.shift_x, BLOCK >> job.shift_y
     left, top = block % job.across * width, block // job.across * height
-    x, y = left + (vector[0] + job.shift_x >> job.shift_x), vector[1] + job.shift_y >> job.shift_y
-    for row in range(top, min(top + height, job.source.height)):
-        wanted, offered = sample_at(job.source, left, row), block_at(job.references[0], x, y + row)
-        for column in range(min(width, job.source.width - left)):
-            if wanted[column] != offered[column]:
+    for y in range(top, min(top + height, job.source.height)):
+        for x in range(left, min(left + width, job.source.width)):
+            if sample_at(job.source, x, y)[0] != sample_at(job.references[0], x, y)[0]:
                 return False
     return True
 
@@ -62,9 +78,7 @@ def _plane_of(samples: np.ndarray) -> Plane:
 
 
 def _zero_plane(height: int, width: int) -> Plane:
-    plane = new_plane(width, height)
-    plane.origin.base[: MARGIN + height + 2] = 0
-    return plane
+    return _plane_of(np.zeros((height, width), np.int16))
 
 
 def _subsampled(plane: Plane, like: Plane) -> Plane:
@@ -97,8 +111,8 @@ class LosslessChunk:
             _code_vectors(coder, vectors, *self.grid)
         copied, jobs = np.zeros(self.grid, np.uint8), list[PlaneJob]()
         for index in range(len(self.video.plane_shapes)):
-            job = self._job(index, None if frame is None else frame[index], jobs)
-            job.vectors, job.copied = vectors, copied
+            job = self._job(index, None if frame is None else frame[index], vectors, jobs)
+            job.copied = copied
             _code_copies(coder, job, self.grid[0], index)
             code_plane(coder, job)
             extend_borders(job.target)
@@ -110,7 +124,9 @@ class LosslessChunk:
         self._probabilities[0], self.count = coder.model.state, self.count + 1
         return tuple(plane.origin.astype(self.video.dtype) for plane in planes)
 
-    def _job(self, index: int, source: np.ndarray | None, earlier: list[PlaneJob]) -> PlaneJob:
+    def _job(
+        self, index: int, source: np.ndarray | None, vectors: np.ndarray, earlier: list[PlaneJob]
+    ) -> PlaneJob:
         height, width = self.video.plane_shapes[index]
         job = PlaneJob(
             target=_zero_plane(height, width), errors=_zero_plane(height, width), across=self.grid[1]
@@ -121,7 +137,8 @@ class LosslessChunk:
         job.odds = self._odds[index]
         job.misses = np.zeros((2, width + 4, 4), np.int16)
         for number, planes in enumerate(self._references):
-            job.references[number] = planes[index]
+            job.references[number] = new_plane(width, height)
+            _displace(job.references[number], planes[index], vectors[:, :, number], job)
         for number, plane in enumerate((earlier[-1].target, earlier[-1].errors) if earlier else ()):
             job.guides[number] = _subsampled(plane, job.target)
         return job

@@ -11,7 +11,7 @@ from segcodec.codec.lossless.errors import LEVELS, Odds, code_error
 from segcodec.codec.syntax.coder import Coder
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, U8, Record, embed
-from segcodec.kernels.plane import Plane, block_at, sample_at
+from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import (
     Vector,
     bit_length,
@@ -42,10 +42,9 @@ class PlaneJob(Record):
     source: Plane = embed()  # when writing
     target: Plane = embed()
     errors: Plane = embed()  # of the target's predictions; its margin is zero
-    references: Plane = embed(2)
+    references: Plane = embed(2)  # displaced
     guides: Plane = embed(2)  # the plane before, at this one's size, and its errors
-    vectors: I16  # [block][reference][axis], in luma samples
-    copied: U8  # by block: whether it equals its place in the first reference
+    copied: U8  # by block: whether it equals the first reference
     across: int  # blocks
     shift_x: int
     shift_y: int
@@ -57,29 +56,19 @@ class PlaneJob(Record):
 
 
 @inline
-def _displaced(job: PlaneJob, number: int, block: int, x: int, y: int) -> I16:
-    vector = job.vectors + 4 * block + 2 * number
-    return block_at(
-        job.references[number],
-        x + round_shift(vector[0], job.shift_x),
-        y + round_shift(vector[1], job.shift_y),
-    )
-
-
-@inline
-def _gather(taps: I16, job: PlaneJob, block: int, x: int, y: int, base: int) -> None:
+def _gather(taps: I16, job: PlaneJob, x: int, y: int, base: int) -> None:
     """Each picture's samples, less the mean of its own to the left and above.
 
     The neighbours also lose those of the first reference, as taps that are less alike learn faster.
     """
     stride, here = job.target.stride, sample_at(job.target, x, y)
-    there = _displaced(job, 0, block, x, y)
+    there = sample_at(job.references[0], x, y)
     base -= there[-1] + there[-stride] >> 1
     store(taps, load(here - stride - 3, 8) - load(there - stride - 3, 8) - base)
     store(taps + 8, load(here - 2 * stride - 1, 4) - load(there - 2 * stride - 1, 4) - base)
     store(taps + 12, load(here - 4, 4) - load(there - 4, 4) - base)
     for number in range(2):
-        there = _displaced(job, number, block, x, y)
+        there = sample_at(job.references[number], x, y)
         store(
             taps + 16 + 16 * number,
             load_rows(there - 2 * stride - 2, stride, 4, 4) - (there[-1] + there[-stride] >> 1),
@@ -133,17 +122,17 @@ def _adapt(job: PlaneJob, inputs: Vector, error: int) -> None:
 
 
 @inline
-def _code_sample(coder: Coder, job: PlaneJob, taps: I16, block: int, x: int, y: int) -> None:
+def _code_sample(coder: Coder, job: PlaneJob, taps: I16, x: int, y: int) -> None:
     stride, here, top = job.target.stride, sample_at(job.target, x, y), (1 << job.depth) - 1
     left, above, corner = here[-1], here[-stride], here[-stride - 1]
-    _gather(taps, job, block, x, y, left + above >> 1)
+    _gather(taps, job, x, y, left + above >> 1)
     inputs = clip(load(taps, TAPS), -_TAP_LIMIT, _TAP_LIMIT)
     weights = convert(load(job.weights, TAPS) >> _WEIGHT_BITS - _USED_BITS, np.int16)
     exact = total(madd(inputs, weights)) + (left + above << _USED_BITS - 1)
     guesses = scratch(np.int16, 4)
     guesses[_LINEAR], guesses[3] = clip(round_shift(exact, _USED_BITS), 0, top), 0
     guesses[_MEDIAN] = clip(left + above - corner, min(left, above), max(left, above))
-    guesses[_COPY] = _displaced(job, 0, block, x, y)[0]
+    guesses[_COPY] = sample_at(job.references[0], x, y)[0]
     misses = _recent_misses(job, x, y)
     plain = _COPY if misses[_COPY] <= misses[_MEDIAN] else _MEDIAN
     chosen = plain if 3 * misses[plain] <= misses[_LINEAR] else _LINEAR
@@ -175,7 +164,7 @@ def code_plane(coder: Coder, job: PlaneJob) -> None:
             block, left = (y << job.shift_y) // BLOCK * job.across + column, column * width
             count = min(target.width - left, width)
             if job.copied[block]:
-                copy_items(row + left, _displaced(job, 0, block, left, y), count)
+                copy_items(row + left, sample_at(job.references[0], left, y), count)
             for x in range(left, left if job.copied[block] else left + count):
-                _code_sample(coder, job, taps, block, x, y)
+                _code_sample(coder, job, taps, x, y)
         store(row + target.width, splat(np.int16, 4, row[target.width - 1]))

@@ -18,6 +18,7 @@ from segcodec.codec.state import (
 )
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record, table
+from segcodec.kernels.native.recycling import recycled
 from segcodec.kernels.vector import clip, lane_numbers, load, log2, select, splat, store
 
 MAX_STEP = 4095
@@ -100,7 +101,8 @@ def describe_cells(frame: FrameState, plane: int) -> Cells:
     """The two chroma planes have the same cells."""
     rows, across = unit_grid(frame.width, frame.height)
     width, height = CTU >> int(frame.shift_x[plane]), CTU >> int(frame.shift_y[plane])
-    traits, steps = np.zeros((2, rows * height // 2, across * width // 2 + _SPAN), np.int16)
+    traits, steps = both = recycled((2, rows * height // 2, across * width // 2 + _SPAN), np.int16)
+    both.fill(0)
     cells = Cells(traits=traits, steps=steps, stride=traits.shape[1], unit_width=width, unit_height=height)
     _describe(cells, frame, plane)
     return cells

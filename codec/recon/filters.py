@@ -9,10 +9,13 @@ import numpy as np
 from segcodec.codec.recon.alf import Adjustment, Stage, component_of, filter_plane, luma_guide, new_stage
 from segcodec.codec.recon.cdef import Directions, analyse_directions, dering_plane
 from segcodec.codec.recon.cells import Cells, describe_cells
+from segcodec.codec.recon.classes import Classes
+from segcodec.codec.scheduler import spread
 from segcodec.codec.state import FrameState
 from segcodec.kernels.plane import Plane, copy_block, extend_borders, new_plane
 
 MAX_OPTIONS = 4  # of one choice
+UNITS_IN_SHARE = 128  # of the work that threads may split
 MAX_INHERITED = 4  # for each plane
 Option = TypeVar("Option")
 
@@ -114,7 +117,15 @@ class FilterInput:
     def restore(self, target: Plane, plane: int, choice: Choice[Adjustment]) -> None:
         if choice.options:
             adjustments = np.array([option.rows for option in choice.options])
-            filter_plane(target, self.stage(plane), adjustments, choice.unit_array)
+            stage, units = self.stage(plane), choice.unit_array
+
+            def filter_share(first: int) -> None:
+                own, chosen = Stage(), np.zeros_like(units)
+                own[0], chosen[first : first + UNITS_IN_SHARE] = stage, units[first : first + UNITS_IN_SHARE]
+                own.classes = Classes()
+                filter_plane(target, own, adjustments, chosen)
+
+            spread(filter_share, range(0, len(units), UNITS_IN_SHARE))
 
 
 def apply_filters(frame: FrameState, filters: LoopFilters) -> None:

@@ -38,7 +38,7 @@ from segcodec.kernels.maps import (
 )
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, Record, embed, table
-from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block, extend_borders, new_plane, sample_at
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block, extend_edges, new_plane, sample_at
 from segcodec.kernels.vector import clip, load, local, log2, same, scratch, splat, store
 
 TILE = 256  # luma samples a side; the network sees nothing beyond a tile
@@ -245,7 +245,7 @@ def gather_tile(tile: Tile, frame: FrameState, x: int, y: int) -> None:
             if own.width > grid.width or own.height > grid.height:
                 halve_plane(own, own.width > grid.width, own.height > grid.height)
     for plane in range(3):
-        extend_borders(planes[Layer.CURRENT][plane])
+        extend_edges(planes[Layer.CURRENT][plane])
     pack_luma_detail(tile.features, grid, planes[Layer.CURRENT][0], tile.gain)
     for layer in range(Layer.FIRST, Layer.GREY):
         base = planes[Layer.GREY if layer == Layer.RESIDUAL else Layer.CURRENT][0]

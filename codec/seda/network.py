@@ -18,7 +18,7 @@ from segcodec.kernels.convolution import (
     take_magnitudes,
 )
 from segcodec.kernels.maps import SLACK, UNIT, ZERO, ZEROS, Grid
-from segcodec.kernels.plane import extend_borders, new_plane
+from segcodec.kernels.plane import extend_edges, new_plane
 
 Convolve = Callable[[np.ndarray, np.ndarray, Grid, Convolution], None]
 _UNITS_AREA = 2 * SLACK + 2 * MAX_UNITS
@@ -133,9 +133,9 @@ def _attend(room: Workspace, tile: Tile) -> None:
     room.moved.width, room.moved.height = own.width, own.height
     for side in range(2):
         reference = tile.planes[Layer.FIRST + side][0]
-        extend_borders(reference)
+        extend_edges(reference)
         displace(room.moved, reference, query, grid, 2 * side)
-        extend_borders(room.moved)
+        extend_edges(room.moved)
         for dilation in (1, 2):
             head = 2 * (dilation - 1) + side
             mix_scales(

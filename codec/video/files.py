@@ -108,6 +108,16 @@ def check_free(path: StrPath, overwrite: bool) -> None:
         raise SegcodecError(f"{path} exists; use -y to replace it")
 
 
+def check_writable(path: StrPath, overwrite: bool) -> None:
+    """Fails now as `open_output` would fail later."""
+    if not is_pipe(path) and not is_special(path):
+        check_free(path, overwrite)
+        partial = partial_name(path)
+        with reporting("write", path):
+            partial.touch(exist_ok=False)
+            partial.unlink()
+
+
 def partial_name(path: StrPath) -> Path:
     """A name beside the real file, so that renaming is atomic, and short enough for any file system."""
     real = Path(os.path.realpath(path))

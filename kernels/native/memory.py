@@ -111,6 +111,11 @@ class Record:
             getattr(type(self), name).__set__(self, value)
 
     @classmethod
+    def over(cls, array: np.ndarray) -> Self:
+        """The structures that an array of this record's dtype holds, as they are."""
+        return cls._view(array, array.ctypes.data, {})
+
+    @classmethod
     def offset_of(cls, name: str) -> int:
         assert cls.dtype.fields is not None
         return cls.dtype.fields[name][1]
