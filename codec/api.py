@@ -14,7 +14,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from segcodec.codec.container import Group, Header, StreamReader, StreamWriter, picture_crc
-from segcodec.codec.encoder.rate_control import GroupCost
 from segcodec.codec.errors import SegcodecError, StreamError
 from segcodec.codec.resuming import Journal, open_resumable
 from segcodec.codec.settings import DEVICES, EncoderSettings, thread_count
@@ -26,9 +25,10 @@ from segcodec.codec.video.paths import StrPath, is_pipe, is_special
 if TYPE_CHECKING:
     from segcodec.codec.decoder.sequence import Decoder
     from segcodec.codec.encoder.frame import FrameStats
+    from segcodec.codec.encoder.rate_control import GroupCost
 
 OnFrame = Callable[["FrameStats"], None]
-FirstPass = tuple[GroupCost, ...]
+FirstPass = tuple["GroupCost", ...]
 log = logging.getLogger(__name__)
 
 

@@ -85,6 +85,12 @@ class Scheduler:
         if task.error:
             raise task.error
 
+    def call(self, work: Callable[[], Result]) -> Result:
+        """Waits for `work` as a task, in which it may `spread`."""
+        results: list[Result] = []
+        self.wait(self.submit(lambda: results.append(work())))
+        return results[0]
+
     def finished(self, batches: Iterator[Batch[Result]]) -> Iterator[Result]:
         """Each batch's result in turn, while enough later ones are submitted to keep the threads busy.
 

@@ -1,11 +1,14 @@
 """What every test shares. Clips come from clips.py, which any test can import."""
 
+import os
+
 import pytest
 from click.testing import CliRunner
 from hypothesis import settings
 
 from segcodec.cli.main import main
 
+os.environ["OMP_NUM_THREADS"] = "1"  # on a busy machine, torch's threads spend minutes waiting for each other
 pytest.register_assert_rewrite("clips", "streams")
 
 # The same examples on every run, and no deadline, as a first call may compile.

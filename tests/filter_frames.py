@@ -43,6 +43,7 @@ def coded_frame(frame, video, qp=34, modes=(Mode.INTRA,), tools=FILTER_TOOLS):
     state, source = new_frame_state(video, tools, False), import_frame(frame, video)
     rows, across = state.height // 8, state.width // 8
     blocks = columns(state.blocks)[1 : 1 + rows * across]
+    blocks.view(np.uint8)[:] = 0
     blocks["y"], blocks["x"] = np.indices((rows, across)).reshape(2, -1) * 8
     blocks["width"] = blocks["height"] = 8
     blocks["qp"], blocks["mode"] = qp, np.random.default_rng(1).choice(modes, len(blocks))

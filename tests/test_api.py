@@ -18,6 +18,7 @@ from segcodec.codec import (
     read_info,
 )
 from segcodec.codec.container import StreamReader, StreamWriter
+from segcodec.codec.tools import Tool
 
 SMALL = VideoFormat(24, 16)
 FAST = EncoderSettings(preset="fast")
@@ -148,7 +149,12 @@ def test_damage_is_placed_and_salvage_keeps_the_other_chunks(kind):
 
 
 @pytest.mark.parametrize(
-    ("header", "message"), [({"tables": 987654}, "table set 987654"), ({"networks": (987,)}, "network 987")]
+    ("header", "message"),
+    [
+        ({"tables": 987654}, "table set 987654"),
+        ({"networks": (987,), "tools": Tool.SEDA}, "network 987"),
+        ({"networks": (1, 2)}, "tools and networks"),
+    ],
 )
 def test_unknown_weights_are_refused(header, message):
     with pytest.raises(StreamError, match=f"{message}, which this release cannot read"):

@@ -28,6 +28,7 @@ from segcodec.bench.contestants.spec import parse
 from segcodec.bench.gate import Case
 from segcodec.bench.runner import Runner
 from segcodec.cli.bench import bench
+from segcodec.codec.encoder import identity
 from segcodec.codec.errors import SegcodecError
 
 AWKWARD = "=1+[red]<img src=x onerror=a>$_{$ 日本"
@@ -145,7 +146,7 @@ def test_an_interruption_ends_the_encoders_that_are_running(tmp_path, clip, copi
 
 
 def test_segcodecs_version_follows_its_code_weights_and_named_files(tmp_path, monkeypatch):
-    monkeypatch.setattr(own, "files", lambda package: tmp_path / package.removeprefix("segcodec."))
+    monkeypatch.setattr(identity, "files", lambda package: tmp_path / package.removeprefix("segcodec."))
     contestant = own.Segcodec("ours", ("22",), (f"--weights={tmp_path / 'named'}",))
     versions = {contestant.version()}
     for name in ("kernels/a.py", "codec/weights/a.safetensors", "named", "codec/__pycache__/a.pyc"):

@@ -57,6 +57,14 @@ def test_resuming_gives_the_bytes_of_an_unbroken_run(tmp_path, fields):
     assert 0 < len(coded) <= 20
 
 
+def test_rate_control_resumes_after_chunks_of_several_groups(tmp_path):
+    frames, settings = real_clip(120, FORMAT)[1], settings_with(keyint=50, bitrate=12)
+    with pytest.raises(ZeroDivisionError):
+        encode(frames, FORMAT, tmp_path / "out.sgc", settings, on_finish=lambda: 1 / 0)
+    encode(frames, FORMAT, tmp_path / "out.sgc", settings, resume=True)
+    assert (tmp_path / "out.sgc").read_bytes() == unbroken(settings, frames)
+
+
 def test_resuming_survives_a_torn_end(tmp_path):
     settings, path = settings_with(), tmp_path / "out.sgc"
     break_off(path, settings, 29)

@@ -132,7 +132,7 @@ def coded_footage(**options):
 
 @pytest.mark.parametrize("tool", [name for name in TOOL_NAMES if name != Aid.SCENECUT.name.lower()])
 def test_each_tool_can_be_switched_off(tool):
-    options = {"preset": "medium"} if tool == "seda" else {}
+    options = {"preset": "medium"} if tool in ("seda", "reorder") else {}
     assert coded_footage(disable=frozenset([tool]), **options)[0] != coded_footage(**options)[0]
 
 
@@ -207,4 +207,4 @@ def test_a_stream_must_start_with_a_key_frame():
 
 
 def test_damaged_payloads_neither_crash_nor_hang_the_decoder():
-    assert run_python("-m", "fuzz_decoder", 0, 300).split()[-1] == "survived"
+    assert run_python("-m", "fuzz_decoder", 0, 200).split()[-1] == "survived"

@@ -61,4 +61,5 @@ PRESET_EFFORTS = {
     preset: {name: values[index] for name, values in _BY_PRESET.items()}
     for index, preset in enumerate(PRESETS)
 }
+PRESET_OMITS = {"fast": {"reorder"}}  # tools that cost a decoder too much time for what they gain
 PRESET_MODELS = {"medium": 1, "slow": 2}  # the ids of their SEDA networks

@@ -1,5 +1,6 @@
 """Preparing each frame with knowledge of those that follow."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,11 +14,13 @@ from segcodec.codec.encoder.sources import Source
 from segcodec.codec.encoder.temporal_filter import filtered_picture
 from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
 from segcodec.codec.pictures import coded_depth, coded_size
+from segcodec.codec.scheduler import spread
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.state import Picture
 from segcodec.codec.structure import TOP_LAYER, Slot
 from segcodec.codec.tools import Aid
 from segcodec.codec.video.format import VideoFormat
+from segcodec.kernels.plane import Plane
 
 _OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a QP gives like quality in each
 
@@ -28,6 +31,14 @@ class FramePlan:
     target: Picture
     qps: np.ndarray  # unrounded, for each 16x16 cell
     vectors: np.ndarray  # [list][16x16 cell][axis], towards each list's first reference
+
+
+def _original(source: Source) -> Plane:
+    return source.picture.planes[0]
+
+
+def _target(source: Source) -> Plane:
+    return source.target.planes[0]
 
 
 def _window(run: Run, following: Run | None) -> list[Run]:
@@ -50,22 +61,30 @@ class Lookahead:
         )
 
     def forecasts(self, run: Run, following: Run | None) -> list[Forecast]:
+        """From unfiltered pictures, so that they are the same whether or not earlier groups were planned."""
         low_delay = self.settings.gop == "low-delay"
         windows = [(run, following), (following, None)] if following else [(run, None)]
         return [
-            forecast(own, self._offsets(own, _window(own, after)), self._leaf_qp, low_delay)
+            forecast(own, self._offsets(own, _window(own, after), _original), self._leaf_qp, low_delay)
             for own, after in windows
         ]
 
     def plan(self, run: Run, following: Run | None) -> list[FramePlan]:
         """A group's frames in coding order. Only random access uses the group that follows."""
         window = _window(run, following)
+        pairs = [
+            (each.known[slot.order], each.known[order])
+            for each in window
+            for slot in each.slots
+            for order in nearest_references(slot)
+        ]
+        spread(lambda pair: pair[0].motion(pair[1]), pairs)
         if Aid.MCTF in self.aids:
             before = [] if run.is_key else self._before
             self._filter(run, before + [source for each in window for source in each.sources])
             self._before = run.sources[-max(TUNING.filter_radii) :]
         plans = []
-        for slot, offsets in zip(run.slots, self._offsets(run, window), strict=True):
+        for slot, offsets in zip(run.slots, self._offsets(run, window, _target), strict=True):
             source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
             for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
                 vectors[side] = source.motion(run.known[orders[0]]).vectors
@@ -76,12 +95,14 @@ class Lookahead:
         offset = (TUNING.leaf_qp_offset + TUNING.leaf_qp_slope * qp) * min(qp / 16, 1)
         return qp + offset * _OFFSET_SHARES[self.settings.gop]
 
-    def _offsets(self, run: Run, window: list[Run]) -> list[np.ndarray]:
+    def _offsets(self, run: Run, window: list[Run], luma: Callable[[Source], Plane]) -> list[np.ndarray]:
         """By slot and 16x16 cell, from the QP of a frame that nothing refers to."""
         importance = {}
         if Aid.TPL in self.aids:
             importance = (
-                self._importance(window) if self.settings.gop == "random-access" else self._inheritance(run)
+                self._importance(window, luma)
+                if self.settings.gop == "random-access"
+                else self._inheritance(run)
             )
         offsets = [
             qp_offsets(importance[slot.order])
@@ -95,7 +116,7 @@ class Lookahead:
         return offsets
 
     def _filter(self, run: Run, around: list[Source]) -> None:
-        for slot in run.slots:
+        def filter_frame(slot: Slot) -> None:
             source = run.known[slot.order]
             cuts = [each.index for each in around if each.is_cut]
             scene = [
@@ -103,7 +124,9 @@ class Lookahead:
             ]
             source.target = filtered_picture(source, scene, min(slot.layer, TOP_LAYER), self.qp, self.video)
 
-    def _importance(self, window: list[Run]) -> dict[int, np.ndarray]:
+        spread(filter_frame, run.slots)
+
+    def _importance(self, window: list[Run], luma: Callable[[Source], Plane]) -> dict[int, np.ndarray]:
         """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
         importance = {order: np.ones(self.grid, np.float32) for run in window for order in run.known}
         for run in reversed(window):
@@ -112,12 +135,10 @@ class Lookahead:
                 for side, order in enumerate(nearest_references(slot)):
                     other = run.known[order]
                     links[side] = Link(
-                        plane=other.target.planes[0], field=source.motion(other), importance=importance[order]
+                        plane=luma(other), field=source.motion(other), importance=importance[order]
                     )
                 own = importance[slot.order]
-                propagate(
-                    source.target.planes[0], own, links, len(nearest_references(slot)), self.propagation
-                )
+                propagate(luma(source), own, links, len(nearest_references(slot)), self.propagation)
         return importance
 
     def _inheritance(self, run: Run) -> dict[int, np.ndarray]:

@@ -8,7 +8,7 @@ from itertools import chain, pairwise, repeat
 from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header, picture_crc
 from segcodec.codec.encoder.allocation import chroma_qp_offset
-from segcodec.codec.encoder.effort import PRESET_EFFORTS, PRESET_MODELS, Effort
+from segcodec.codec.encoder.effort import PRESET_EFFORTS, PRESET_MODELS, PRESET_OMITS, Effort
 from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats, new_frame_writer
 from segcodec.codec.encoder.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead import FramePlan, Lookahead
@@ -39,7 +39,7 @@ def _model(settings: EncoderSettings) -> Model | None:
 def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
     if settings.lossless:
         return Header(video, Tool.LOSSLESS, TABLES_ID)
-    tools, model = enabled(settings.disable)[0], _model(settings)
+    tools, model = enabled({*settings.disable, *PRESET_OMITS.get(settings.preset, ())})[0], _model(settings)
     return (
         Header(video, tools, TABLES_ID, (model.id,))
         if model
@@ -78,7 +78,7 @@ class _Encoder:
             if group := next(done, None):
                 batch = Batch((group, list[Frame]()), [])
             else:
-                batch = self._submit(run.is_key, lookahead.plan(run, following))
+                batch = self._submit(run.is_key, self.scheduler.call(partial(lookahead.plan, run, following)))
             if rate:  # the next group's QP depends on this one's size
                 for task in batch.tasks:
                     self.scheduler.wait(task)

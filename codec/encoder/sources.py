@@ -49,8 +49,9 @@ class Source:
     def motion(self, other: "Source") -> Field:
         """Quarter-sample motion of 16x16 blocks."""
         if other.index not in self._fields:
-            field = self._fields[other.index] = _new_field(self.pyramid[0], 16)
+            field = _new_field(self.pyramid[0], 16)
             match_field(field, self.pyramid[0], other.pyramid[0], self.coarse_motion(other), 2, 4, self.depth)
+            self._fields[other.index] = field
         return self._fields[other.index]
 
     def fine_motion(self, other: "Source") -> Field:

@@ -136,6 +136,7 @@ def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
     deblocked = FilterInput(frame, cells)
     for plane, target in enumerate(deblocked.targets):
         deblocked.dering(target, plane, filters.cdef[plane > 0])
+    del deblocked  # so that its copies' memory is used again while it is in the cache
     deringed = FilterInput(frame, cells)
     for plane, target in enumerate(deringed.targets):
         deringed.restore(target, plane, filters.alf[plane])

@@ -101,7 +101,7 @@ def shipped_model(number: int) -> Model:
 def model_for(header: Header, given: Model | None) -> Model | None:
     """The model that decodes a stream. One that the user gave counts only if the stream names it."""
     if len(header.networks) != (Tool.SEDA in header.tools):
-        raise unknown(f"{len(header.networks)} networks")
+        raise unknown("a combination of tools and networks")
     if not header.networks:
         return None
     number = header.networks[0]
