@@ -2,6 +2,7 @@
 
 import gc
 import json
+import time
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,6 +16,7 @@ from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.pixels import to_picture
 
 MIN_SIDE = 32  # libvmaf crashes the process on smaller frames
+RETRIES = 250
 TIME_BASE = Fraction(1, 25)
 
 
@@ -65,6 +67,11 @@ class Vmaf:
             self._inputs[index].push(None)
         self._drain()
         self._close_graph()
+        for _ in range(RETRIES):  # a collection does nothing while another thread's is under way
+            if self._log.exists():
+                break
+            time.sleep(0.02)
+            gc.collect()
         return [frame["metrics"]["vmaf"] for frame in json.loads(self._log.read_bytes())["frames"]]
 
     def _drain(self) -> None:
