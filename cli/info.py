@@ -74,7 +74,7 @@ def _tools(stream: StreamInfo) -> list[str]:
 
 def _rows(stream: StreamInfo) -> dict[str, str]:
     header, format = stream.header, stream.format
-    networks = "".join(f", SEDA model {model_name(network)}" for network in header.networks)
+    networks = ", SEDA with " + " and ".join(map(model_name, header.networks)) if header.networks else ""
     return {
         "size": f"{format.width}x{format.height}",
         "pixel format": format.pix_fmt,

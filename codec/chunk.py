@@ -72,8 +72,8 @@ class CodedFrame:
 class Chunk:
     """A key frame and those that depend on it."""
 
-    def __init__(self, stream: Header, header: ChunkHeader, network: Network | None) -> None:
-        self.stream, self.header, self.network = stream, header, network
+    def __init__(self, stream: Header, header: ChunkHeader, networks: list[Network]) -> None:
+        self.stream, self.header, self.networks = stream, header, networks
         self.structure = Structure(header.low_delay)
         self._frames: dict[int, CodedFrame] = {}
         self._uses = Counter[int]()  # by order: how many frames, or later groups, may still refer to it
@@ -108,6 +108,11 @@ class FrameJob:
     @property
     def inherited_filters(self) -> list[LoopFilters]:
         return [each.legacy.filters for each in self.references]
+
+    @property
+    def network(self) -> Network | None:
+        networks, is_low = self.chunk.networks, self.coded.slot.layer < self.chunk.header.low_layers
+        return networks[-1 if is_low else 0] if networks else None
 
     def start(self) -> FrameState:
         """An empty frame that knows its references. Also gives the coder its first probabilities."""

@@ -154,6 +154,7 @@ def test_damage_is_placed_and_salvage_keeps_the_other_chunks(kind):
         ({"tables": 987654}, "table set 987654"),
         ({"networks": (987,), "tools": Tool.SEDA}, "network 987"),
         ({"networks": (1, 2)}, "tools and networks"),
+        ({"networks": (1, 2, 1), "tools": Tool.SEDA}, "tools and networks"),
     ],
 )
 def test_unknown_weights_are_refused(header, message):

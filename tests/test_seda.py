@@ -1,4 +1,5 @@
 import io
+from collections import defaultdict
 
 import numpy as np
 import pytest
@@ -118,8 +119,28 @@ def test_tiles_threads_and_torch_give_the_same_pictures():
 def test_only_the_slower_presets_use_it():
     format, frames = real_clip(1, VideoFormat(32, 32))
     networks = [encoded(frames, format, preset=preset)[0].networks for preset in ("fast", "medium", "slow")]
-    assert networks == [(), (1,), (2,)]
+    assert networks == [(), (1, 2), (2,)]
     assert encoded(frames, format, preset="slow", disable={"seda"})[0].networks == ()
+
+
+@pytest.mark.parametrize(
+    ("gop", "strong"), [("random-access", {0, 1, 2}), ("low-delay", {0, 1}), ("intra", set())]
+)
+def test_medium_keeps_the_strong_network_for_low_layers(monkeypatch, gop, strong):
+    (format, frames), layers, choose = (
+        real_clip(33, VideoFormat(32, 32)),
+        defaultdict(set),
+        filters.choose_seda,
+    )
+
+    def note(frame, network, *rest):
+        layers[network.stages].add(frame.layer)
+        return choose(frame, network, *rest)
+
+    monkeypatch.setattr(filters, "choose_seda", note)
+    encoded(frames, format, preset="medium", gop=gop)
+    assert layers[shipped_model(2).stages] == strong
+    assert layers[1] and not layers[1] & strong
 
 
 def test_a_stream_says_which_model_it_needs(tmp_path):

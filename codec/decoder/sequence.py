@@ -14,7 +14,7 @@ from segcodec.codec.recon.deblock import deblock_frame
 from segcodec.codec.recon.filters import apply_filters
 from segcodec.codec.scheduler import Batch, Scheduler
 from segcodec.codec.seda.correction import correct_frame
-from segcodec.codec.seda.model import Model, model_for
+from segcodec.codec.seda.model import Model, models_for
 from segcodec.codec.seda.network import Network
 from segcodec.codec.settings import thread_count
 from segcodec.codec.state import FrameState
@@ -55,10 +55,9 @@ class Decoder:
         """Refuses a stream that needs tables or a network that are not at hand."""
         if header.tables != TABLES_ID:
             raise unknown(f"table set {header.tables}")
-        model = model_for(header, model)
         self.header, self.threads = header, thread_count(threads)
         self.before_seda = before_seda
-        self.network = Network(model, device) if model else None
+        self.networks = [Network(each, device) for each in models_for(header, model)]
 
     def groups(self, groups: Iterable[Group]) -> Iterator[tuple[Group, list[Frame]]]:
         """Each group with its frames in display order. If `groups` fails, those before come out first."""
@@ -78,7 +77,7 @@ class Decoder:
             coders = map(new_reader, group.payloads)
             coder = next(coders)
             if group.key:
-                chunk = Chunk(self.header, code_chunk_header(coder, ChunkHeader()), self.network)
+                chunk = Chunk(self.header, code_chunk_header(coder, ChunkHeader()), self.networks)
             chunk = _required(chunk)
             frames: dict[int, Frame] = {}
             tasks = []
@@ -98,6 +97,6 @@ class Decoder:
             deblock_frame(frame)
         apply_filters(frame, filters)
         self.before_seda(frame)
-        if self.network and any(choice.options for choice in filters.seda):
-            correct_frame(frame, self.network, [choice.by_unit for choice in filters.seda])
+        if job.network and any(choice.options for choice in filters.seda):
+            correct_frame(frame, job.network, [choice.by_unit for choice in filters.seda])
         frames[job.coded.slot.order] = job.finish(frame, filters)

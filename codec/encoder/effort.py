@@ -62,4 +62,6 @@ PRESET_EFFORTS = {
     for index, preset in enumerate(PRESETS)
 }
 PRESET_OMITS = {"fast": {"reorder"}}  # tools that cost a decoder too much time for what they gain
-PRESET_MODELS = {"medium": 1, "slow": 2}  # the ids of their SEDA networks
+PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,)}  # the ids of their SEDA networks
+# By GOP mode, the layers that get the second of two networks: the frame in eight that the rest build on.
+LOW_LAYERS = {"random-access": 3, "low-delay": 2, "intra": 0}

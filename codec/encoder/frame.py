@@ -125,9 +125,7 @@ class FrameEncoder:
         inherited, effort = job.inherited_filters, self.effort.filter_effort
         anchor_size = min((each.legacy.anchor_size for each in job.references), default=0)
         weights, price = np.asarray(self.guidance.weights), 8 * anchor_size * self.effort.seda_price
-        filters = choose_filters(
-            frame, self.plan.target, weights, inherited, effort, job.chunk.network, price
-        )
+        filters = choose_filters(frame, self.plan.target, weights, inherited, effort, job.network, price)
         code_filters(job.coder, frame, filters, inherited)
         payload = finish_writing(job.coder)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"

@@ -8,7 +8,7 @@ from itertools import chain, pairwise, repeat
 from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header, picture_crc
 from segcodec.codec.encoder.allocation import chroma_qp_offset
-from segcodec.codec.encoder.effort import PRESET_EFFORTS, PRESET_MODELS, PRESET_OMITS, Effort
+from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_OMITS, Effort
 from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats, new_frame_writer
 from segcodec.codec.encoder.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead import FramePlan, Lookahead
@@ -28,23 +28,20 @@ OnFrame = Callable[[FrameStats], None]
 _Result = tuple[Group, list[Frame]]
 
 
-def _model(settings: EncoderSettings) -> Model | None:
+def _models(settings: EncoderSettings) -> list[Model]:
     if "seda" in settings.disable or settings.lossless:
-        return None
+        return []
     if settings.model is not None:
-        return read_model(settings.model)
-    return shipped_model(PRESET_MODELS[settings.preset]) if settings.preset in PRESET_MODELS else None
+        return [read_model(settings.model)]
+    return list(map(shipped_model, PRESET_MODELS[settings.preset]))
 
 
 def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
     if settings.lossless:
         return Header(video, Tool.LOSSLESS, TABLES_ID)
-    tools, model = enabled({*settings.disable, *PRESET_OMITS.get(settings.preset, ())})[0], _model(settings)
-    return (
-        Header(video, tools, TABLES_ID, (model.id,))
-        if model
-        else Header(video, tools & ~Tool.SEDA, TABLES_ID)
-    )
+    tools = enabled({*settings.disable, *PRESET_OMITS.get(settings.preset, ())})[0]
+    networks = tuple(model.id for model in _models(settings))
+    return Header(video, tools if networks else tools & ~Tool.SEDA, TABLES_ID, networks)
 
 
 def new_rate_control(
@@ -61,10 +58,12 @@ class _Encoder:
     ) -> None:
         self.video, self.settings, self.scheduler, self.on_frame = video, settings, scheduler, on_frame
         self.effort, self.aids = Effort(**PRESET_EFFORTS[settings.preset]), enabled(settings.disable)[1]
-        self.stream, model = stream_header(video, settings), _model(settings)
-        self.network = Network(model, settings.device) if model else None
+        self.stream = stream_header(video, settings)
+        self.networks = [Network(model, settings.device) for model in _models(settings)]
         depths = self.effort.key_split_depth, self.effort.split_depth
-        self.header = ChunkHeader(settings.gop == "low-delay", *depths, chroma_qp_offset(video))
+        self.header = ChunkHeader(
+            settings.gop == "low-delay", *depths, chroma_qp_offset(video), LOW_LAYERS[settings.gop]
+        )
 
     def batches(
         self, runs: Iterable[Run], rate: RateControl | None, done: Iterator[Group]
@@ -87,7 +86,7 @@ class _Encoder:
 
     def _submit(self, is_key: bool, plans: list[FramePlan]) -> Batch[_Result]:
         if is_key:
-            self.chunk = Chunk(self.stream, self.header, self.network)
+            self.chunk = Chunk(self.stream, self.header, self.networks)
         group, shown, first = (
             Group(is_key, [b""] * len(plans)),
             list[Frame]([()] * len(plans)),

@@ -98,13 +98,14 @@ def shipped_model(number: int) -> Model:
     return Model(read_model(weights_path(SHIPPED[number])).layers, number)
 
 
-def model_for(header: Header, given: Model | None) -> Model | None:
-    """The model that decodes a stream. One that the user gave counts only if the stream names it."""
-    if len(header.networks) != (Tool.SEDA in header.tools):
+def models_for(header: Header, given: Model | None) -> list[Model]:
+    """The models that decode a stream. One that the user gave counts only if the stream names it."""
+    if len(header.networks) not in ((1, 2) if Tool.SEDA in header.tools else (0,)):
         raise unknown("a combination of tools and networks")
-    if not header.networks:
-        return None
-    number = header.networks[0]
+    return [_named_model(number, given) for number in header.networks]
+
+
+def _named_model(number: int, given: Model | None) -> Model:
     if given and given.id == number:
         return given
     if number >= FIRST_CUSTOM_ID:

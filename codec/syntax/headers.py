@@ -14,6 +14,7 @@ class ChunkHeader:
     key_split_depth: int = 0
     split_depth: int = 0
     chroma_qp_offset: int = 0
+    low_layers: int = 0  # frames of lower layers take the stream's last SEDA network, and the rest its first
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ def code_chunk_header(coder: Coder, header: ChunkHeader) -> ChunkHeader:
         code_bits(coder, 2, header.key_split_depth),
         code_bits(coder, 2, header.split_depth),
         code_bits(coder, 4, header.chroma_qp_offset + 8) - 8,
+        code_bits(coder, 3, header.low_layers),
     )
 
 
