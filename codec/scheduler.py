@@ -117,7 +117,8 @@ class Scheduler:
 
     def _share(self, work: Callable[[], None], helpers: int) -> None:
         """Runs `work` here, and on other threads that come free before it ends."""
-        tasks = [Task(_running.task.number, work) for _ in range(min(helpers, len(self._threads) - 1))]
+        number = _running.task.number
+        tasks = [Task(number, work) for _ in range(min(helpers, len(self._threads) - 1))]
         with self._changed:
             for task in tasks:
                 heapq.heappush(self._ready, task)
@@ -126,15 +127,20 @@ class Scheduler:
         with self._changed:
             started = [task for task in tasks if task not in self._ready]
             self._ready[:] = sorted(task for task in self._ready if task not in tasks)
+        # The helpers may share out their own pieces, which have the same number.
+        self._run_tasks(lambda: all(task.done for task in started), lambda task: task.number == number)
         for task in started:
             self.wait(task)
 
     def _serve(self) -> None:
         _running.scheduler = self
+        self._run_tasks(lambda: self._closed, lambda task: True)
+
+    def _run_tasks(self, until: Callable[[], bool], accepts: Callable[[Task], bool]) -> None:
         while True:
             with self._changed:
-                self._changed.wait_for(lambda: self._ready or self._closed)
-                if self._closed:
+                self._changed.wait_for(lambda: until() or (self._ready and accepts(self._ready[0])))
+                if until():
                     return
                 task = _running.task = heapq.heappop(self._ready)
             try:
@@ -156,15 +162,16 @@ class Scheduler:
             self._changed.notify_all()
 
 
-def spread(work: Callable[[Item], None], items: Sequence[Item]) -> None:
-    """Does independent pieces of work. Inside a task, the scheduler's other threads help."""
-    left = iter(list(items))  # which threads may share
+def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Like `map`, for independent pieces of work. Inside a task, the scheduler's other threads help."""
+    left, results = iter(list(enumerate(items))), {}  # which threads may share
 
     def drain() -> None:
-        for item in left:
-            work(item)
+        for index, item in left:
+            results[index] = work(item)
 
     if hasattr(_running, "scheduler") and len(items) > 1:
         _running.scheduler._share(drain, len(items) - 1)
     else:
         drain()
+    return [results[index] for index in range(len(items))]

@@ -74,6 +74,27 @@ def test_idle_threads_share_a_tasks_pieces():
     assert sorted(item for item, _ in done) == list(range(6))
 
 
+def test_a_thread_that_waits_for_its_helper_helps_it_in_turn():
+    outer, inner, owner = threading.Barrier(2, timeout=PATIENCE), threading.Barrier(2, timeout=PATIENCE), []
+
+    def piece(item):
+        outer.wait()
+        return [] if threading.get_ident() in owner else spread(lambda _: inner.wait(), range(2))
+
+    def whole():
+        owner.append(threading.get_ident())
+        return spread(piece, range(2))
+
+    with Scheduler(2) as scheduler:
+        assert sorted(map(sorted, scheduler.call(whole))) == [[], [0, 1]]
+
+
+@each_thread_count
+def test_spread_results_keep_their_order(threads):
+    with Scheduler(threads) as scheduler:
+        assert scheduler.call(lambda: spread(str, range(50))) == list(map(str, range(50)))
+
+
 def test_an_error_reaches_all_that_depend_on_it_and_no_others():
     ran, submitted = [], threading.Event()
     with Scheduler(2) as scheduler:

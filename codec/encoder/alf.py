@@ -1,5 +1,7 @@
 """Choosing a plane's adjustments to the Wiener filter: presets, inherited ones, and a coded one."""
 
+from functools import reduce
+
 import numpy as np
 
 from segcodec.codec.encoder.units import Goal, add_unit_errors, choose_units
@@ -11,11 +13,10 @@ from segcodec.codec.recon.alf import (
     Adjustment,
     Stage,
     component_of,
-    filter_plane,
     level_steps,
 )
 from segcodec.codec.recon.classes import COARSE_CLASSES, TABLES
-from segcodec.codec.recon.filters import Choice, FilterInput, extended_copy
+from segcodec.codec.recon.filters import Choice, FilterInput, extended_copy, filter_in_shares, in_shares
 from segcodec.kernels.wiener import SLOTS
 
 _NAME_BITS = 4.5  # of a preset or an inherited adjustment
@@ -25,9 +26,12 @@ _PARTITIONS = [partition.astype(np.uint8) for partition in PARTITIONS]
 
 
 def coarse_covariances(stage: Stage, goal: Goal, units: np.ndarray, sparsity: int) -> np.ndarray:
-    covariances = np.zeros((COARSE_CLASSES, SLOTS, SLOTS), np.float32)
-    add_covariances(covariances, stage, goal, units, TABLES, sparsity)
-    return covariances
+    def measure(own: Stage, chosen: np.ndarray) -> np.ndarray:
+        covariances = np.zeros((COARSE_CLASSES, SLOTS, SLOTS), np.float32)
+        add_covariances(covariances, own, goal, chosen, TABLES, sparsity)
+        return covariances
+
+    return reduce(np.add, in_shares(measure, stage, units))
 
 
 def _design(covariances: np.ndarray, base: Adjustment) -> Adjustment | None:
@@ -83,6 +87,6 @@ def choose_alf(
     covariances = coarse_covariances(stage, goal, everywhere, sparsity)
     options = list(dict.fromkeys([known[0], *_candidates(covariances, known, _TRIALS[effort])]))
     for option in options:
-        filter_plane(trial, stage, option.rows, everywhere)
+        filter_in_shares(trial, stage, option.rows, everywhere)
         errors.append(unit_errors())
     return choose_units(options, [_bits(option, heritage) for option in options], np.array(errors), grid)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from segcodec.codec.encoder.sources import Source
 from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
 from segcodec.codec.pictures import new_picture, plane_shifts
+from segcodec.codec.scheduler import spread
 from segcodec.codec.state import Picture
 from segcodec.codec.video.format import VideoFormat
 from segcodec.kernels.plane import extend_borders
@@ -19,8 +20,8 @@ def filtered_picture(
     if not others:
         return source.picture
     picture, neighbours = new_picture(video), Neighbour(len(others))
-    for number, other in enumerate(others):
-        neighbours[number].field = source.fine_motion(other)
+    for number, (other, field) in enumerate(zip(others, spread(source.fine_motion, others), strict=True)):
+        neighbours[number].field = field
         fading = TUNING.filter_decay ** (abs(other.index - source.index) - 1)
         neighbours[number].strength = TUNING.filter_strengths[layer] * fading
     tolerance = TUNING.filter_tolerance * squared_error_per_bit(qp, source.depth)

@@ -1,5 +1,6 @@
 """The loop filters that follow deblocking: CDEF, the adaptive Wiener filter, and SEDA."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -15,9 +16,10 @@ from segcodec.codec.state import FrameState
 from segcodec.kernels.plane import Plane, copy_block, extend_borders, new_plane
 
 MAX_OPTIONS = 4  # of one choice
-UNITS_IN_SHARE = 128  # of the work that threads may split
+UNITS_IN_SHARE = 64  # of the work that threads may split
 MAX_INHERITED = 4  # for each plane
 Option = TypeVar("Option")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,22 @@ def extended_copy(plane: Plane) -> Plane:
     return copy
 
 
+def in_shares(work: Callable[[Stage, np.ndarray], Result], stage: Stage, units: np.ndarray) -> list[Result]:
+    """Spreads work on a stage over threads. Each call gets `units` with all but its own set to 0."""
+
+    def do_share(first: int) -> Result:
+        own, chosen = Stage(), np.zeros_like(units)
+        own[0], chosen[first : first + UNITS_IN_SHARE] = stage, units[first : first + UNITS_IN_SHARE]
+        own.classes = Classes()
+        return work(own, chosen)
+
+    return spread(do_share, range(0, len(units), UNITS_IN_SHARE))
+
+
+def filter_in_shares(target: Plane, stage: Stage, adjustments: np.ndarray, units: np.ndarray) -> None:
+    in_shares(lambda own, chosen: filter_plane(target, own, adjustments, chosen), stage, units)
+
+
 class FrameCells:
     """A frame's cells by plane, described when a filter first needs them."""
 
@@ -117,15 +135,7 @@ class FilterInput:
     def restore(self, target: Plane, plane: int, choice: Choice[Adjustment]) -> None:
         if choice.options:
             adjustments = np.array([option.rows for option in choice.options])
-            stage, units = self.stage(plane), choice.unit_array
-
-            def filter_share(first: int) -> None:
-                own, chosen = Stage(), np.zeros_like(units)
-                own[0], chosen[first : first + UNITS_IN_SHARE] = stage, units[first : first + UNITS_IN_SHARE]
-                own.classes = Classes()
-                filter_plane(target, own, adjustments, chosen)
-
-            spread(filter_share, range(0, len(units), UNITS_IN_SHARE))
+            filter_in_shares(target, self.stage(plane), adjustments, choice.unit_array)
 
 
 def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
