@@ -85,7 +85,7 @@ def test_the_gates_end_flat_blocks_without_the_network():
 
 def test_training_learns_its_labels(tmp_path, monkeypatch):
     write_clip(tmp_path / "clip.y4m", *real_clip(5))
-    frames = [frame for frame in label_frames(Corpus([tmp_path / "clip.y4m"])) if len(frame.nodes)]
+    frames = [frame for frame in label_frames(Corpus([tmp_path / "clip.y4m"]), 1) if len(frame.nodes)]
     network = partition.PartitionNetwork()
     monkeypatch.setattr(partition, "EPOCHS", 200)
     assert partition.held_out_loss(network, frames) == pytest.approx(1, abs=0.1)

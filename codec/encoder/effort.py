@@ -36,7 +36,7 @@ _BY_PRESET = {  # fast, medium, slow
     "key_split_depth": (2, 3, 3),
     "split_depth": (0, 3, 3),
     "gate_bits": (40, 20, 10),
-    "least_odds": (-0.3, -0.3, -1.1),
+    "least_odds": (-0.3, -0.6, -1.1),
     "least_unsplit_odds": (-1.2, -1.2, -2.5),
     "settled_bits": (60, 15, 10),
     "quiet_splits": (0, 2, 2),

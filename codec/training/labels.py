@@ -78,8 +78,8 @@ def _label(excerpt: Excerpt, gop: str, random: np.random.Generator) -> list[Labe
     return frames
 
 
-def label_frames(corpus: Corpus) -> list[LabelledFrame]:
+def label_frames(corpus: Corpus, excerpts: int) -> list[LabelledFrame]:
     random, frames = np.random.default_rng(0), []
-    for number, excerpt in enumerate(corpus.excerpts(FRAMES, 1, _PRESET_SHARES, crop=CROP)):
+    for number, excerpt in enumerate(corpus.excerpts(FRAMES, excerpts, _PRESET_SHARES, crop=CROP)):
         frames += _label(excerpt, "low-delay" if number % 12 == 11 else "random-access", random)
     return frames

@@ -28,7 +28,7 @@ from segcodec.kernels.dense import MAX_DEGREE, VALUE_BITS, WEIGHT_BITS, WIDTH
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import I16, I64, columns
 
-EXCERPTS = 1
+EXCERPTS = 2
 FRAMES_PER_STEP = 12
 EPOCHS = 12
 LEARNING_RATE = 3e-3
@@ -155,7 +155,7 @@ def fit(network: PartitionNetwork, frames: list[LabelledFrame], held: list[Label
 
 def train(corpus: Corpus) -> dict[str, np.ndarray]:
     frames, held = (
-        [frame for frame in label_frames(Corpus(clips, corpus.on_excerpt)) if len(frame.nodes)]
+        [frame for frame in label_frames(Corpus(clips, corpus.on_excerpt), EXCERPTS) if len(frame.nodes)]
         for clips in split_scenes(corpus.clips)
     )
     if not frames:
