@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.codec.lossless.errors import Odds
-from segcodec.codec.lossless.samples import BLOCK, TAPS, PlaneJob, code_plane
+from segcodec.codec.lossless.samples import BLOCK, FILTERS, TAPS, PlaneJob, code_plane
 from segcodec.codec.pictures import plane_shifts
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_signed
 from segcodec.codec.syntax.model import ONE, Probabilities
@@ -98,7 +98,7 @@ class LosslessChunk:
         self.video, self.count = video, 0
         self.grid = -(-video.height // BLOCK), -(-video.width // BLOCK)
         self._probabilities = Probabilities(counters=ONE // 2)
-        self._weights = np.zeros((3, TAPS), np.int32)
+        self._weights = np.zeros((3, FILTERS, TAPS), np.int32)
         self._odds = Odds(3)
         grey = [_plane_of(np.full(shape, 1 << video.depth - 1, np.int16)) for shape in video.plane_shapes]
         self._references = [grey, grey]

@@ -1,8 +1,9 @@
 """Predicting and coding a plane's samples, one after another.
 
 An adaptive linear filter reads 64 samples: those above and to the left, those around the same place in two
-displaced earlier frames, and in chroma those of the plane before, with their errors. Graphics are better
-served by the median of the neighbours or by a plain copy, which take over where they have just done better.
+displaced earlier frames, and in chroma those of the plane before, with their errors. Its weights are the
+sum of a shared set and two that the surroundings select. Graphics are better served by the median of the
+neighbours or by a plain copy, which take over where they have just done better.
 """
 
 import numpy as np
@@ -30,11 +31,13 @@ from segcodec.kernels.vector import (
 
 BLOCK = 16  # luma samples a side that share their vectors
 TAPS = 64
+_BALANCES, _LEANINGS = 8, 5
+FILTERS = 1 + _BALANCES + _LEANINGS * _LEANINGS
 _WEIGHT_BITS = 22
 _USED_BITS = 10  # of the weights' fraction, in a prediction
 _WEIGHT_LIMIT = 2 << _WEIGHT_BITS
 _TAP_LIMIT = 2047
-_STEP_SHIFT = 4  # the filter moves by this power of a half towards a perfect prediction
+_STEP_SHIFT = 5  # each filter moves by this power of a half towards a perfect prediction
 _LINEAR, _MEDIAN, _COPY = range(3)
 
 
@@ -51,7 +54,7 @@ class PlaneJob(Record):
     depth: int
     is_chroma: bool
     odds: Odds
-    weights: I32  # TAPS of them
+    weights: I32  # [FILTERS][TAPS]
     misses: I16  # zeros, [two rows][width + 4][4]: how far off each predictor was
 
 
@@ -80,8 +83,15 @@ def _gather(taps: I16, job: PlaneJob, x: int, y: int, base: int) -> None:
 
 
 @inline
+def _half_octaves(value: int) -> int:
+    """From 1 up, two for each doubling of a value of 2 or more."""
+    bits = bit_length(value)
+    return 2 * bits - 3 + (value >> bits - 2 & 1)
+
+
+@inline
 def _expected_level(job: PlaneJob, x: int, y: int) -> int:
-    """From 1 up, two for each doubling of the errors nearby."""
+    """From 1 up, by the errors nearby."""
     stride, errors = job.errors.stride, sample_at(job.errors, x, y)
     above = errors - stride
     size = 3 * (abs(errors[-1]) + abs(above[0])) + 2 * (abs(above[-1]) + abs(above[1]) + abs(errors[-2]))
@@ -89,8 +99,7 @@ def _expected_level(job: PlaneJob, x: int, y: int) -> int:
     size += abs(above[-stride - 1]) + abs(above[1 - stride])
     if job.is_chroma:
         size += min(2 * abs(sample_at(job.guides[1], x, y)[0]), (size >> 1) + 4)
-    bits = bit_length(size + 2)
-    return min(2 * bits - 3 + (size + 2 >> bits - 2 & 1), LEVELS - 1)
+    return min(_half_octaves(size + 2), LEVELS - 1)
 
 
 @inline
@@ -113,12 +122,38 @@ def _recent_misses(job: PlaneJob, x: int, y: int) -> Vector:
 
 
 @inline
-def _adapt(job: PlaneJob, inputs: Vector, error: int) -> None:
+def _roughness(job: PlaneJob, x: int, y: int, back: int) -> int:
+    """In half octaves, along the direction in which `back` is a step to a sample already coded."""
+    left, above = sample_at(job.target, x - 1, y), sample_at(job.target, x, y - 1)
+    there = sample_at(job.references[0], x, y)
+    own = abs(left[0] - left[back]) + abs(above[0] - above[back]) + abs(above[1] - above[1 + back])
+    return _half_octaves(own + abs(there[back] - there[-back]) + 4)
+
+
+@inline
+def _leaning(job: PlaneJob, x: int, y: int, one: int, other: int) -> int:
+    return clip(
+        (_roughness(job, x, y, one) - _roughness(job, x, y, other) + _LEANINGS) >> 1, 0, _LEANINGS - 1
+    )
+
+
+@inline
+def _filters(job: PlaneJob, misses: Vector, x: int, y: int) -> tuple[I32, I32, I32]:
+    """The shared one, one by how well the last frame has done against the neighbours, and one by edges."""
+    up, balance = -job.target.stride, _half_octaves(misses[_COPY] + 3) - _half_octaves(misses[_MEDIAN] + 3)
+    edge = _LEANINGS * _leaning(job, x, y, -1, up) + _leaning(job, x, y, up - 1, up + 1)
+    by_balance = job.weights + TAPS * clip(1 + _BALANCES // 2 + balance, 1, _BALANCES)
+    return job.weights, by_balance, job.weights + TAPS * (1 + _BALANCES + edge)
+
+
+@inline
+def _adapt(job: PlaneJob, filters: tuple[I32, I32, I32], inputs: Vector, error: int) -> None:
     """One step of normalised least mean squares."""
     energy = total(madd(inputs, inputs)) + (64 << 2 * job.depth - 16)
     step = clip((error << _WEIGHT_BITS - _USED_BITS - _STEP_SHIFT) // energy, -1 << 19, 1 << 19)
-    moved = load(job.weights, TAPS) + convert(inputs, np.int32) * step
-    store(job.weights, clip(moved, -_WEIGHT_LIMIT, _WEIGHT_LIMIT))
+    change = convert(inputs, np.int32) * step
+    for index in range(3):
+        store(filters[index], clip(load(filters[index], TAPS) + change, -_WEIGHT_LIMIT, _WEIGHT_LIMIT))
 
 
 @inline
@@ -127,13 +162,15 @@ def _code_sample(coder: Coder, job: PlaneJob, taps: I16, x: int, y: int) -> None
     left, above, corner = here[-1], here[-stride], here[-stride - 1]
     _gather(taps, job, x, y, left + above >> 1)
     inputs = clip(load(taps, TAPS), -_TAP_LIMIT, _TAP_LIMIT)
-    weights = convert(load(job.weights, TAPS) >> _WEIGHT_BITS - _USED_BITS, np.int16)
+    misses = _recent_misses(job, x, y)
+    filters = _filters(job, misses, x, y)
+    summed = load(filters[0], TAPS) + load(filters[1], TAPS) + load(filters[2], TAPS)
+    weights = convert(summed >> _WEIGHT_BITS - _USED_BITS, np.int16)
     exact = total(madd(inputs, weights)) + (left + above << _USED_BITS - 1)
     guesses = scratch(np.int16, 4)
     guesses[_LINEAR], guesses[3] = clip(round_shift(exact, _USED_BITS), 0, top), 0
     guesses[_MEDIAN] = clip(left + above - corner, min(left, above), max(left, above))
     guesses[_COPY] = sample_at(job.references[0], x, y)[0]
-    misses = _recent_misses(job, x, y)
     plain = _COPY if misses[_COPY] <= misses[_MEDIAN] else _MEDIAN
     chosen = plain if 3 * misses[plain] <= misses[_LINEAR] else _LINEAR
     lean = clip(round_shift(5 * (exact - (guesses[_LINEAR] << _USED_BITS)), _USED_BITS), -2, 2) * (
@@ -146,7 +183,8 @@ def _code_sample(coder: Coder, job: PlaneJob, taps: I16, x: int, y: int) -> None
     here[0] = clip(guesses[chosen] + (-error if lean < 0 else error), 0, top)
     sample_at(job.errors, x, y)[0] = here[0] - guesses[chosen]
     store(_misses_at(job, x, y), abs(load(guesses, 4) - here[0]))
-    _adapt(job, inputs, (here[0] << _USED_BITS) - exact)
+    usual = misses[_LINEAR] + 2 << _USED_BITS - 2  # an outlier teaches no more than this
+    _adapt(job, filters, inputs, clip((here[0] << _USED_BITS) - exact, -usual, usual))
 
 
 @unit
