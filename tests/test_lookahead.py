@@ -1,3 +1,4 @@
+import weakref
 from itertools import pairwise
 
 import numpy as np
@@ -8,7 +9,9 @@ from streams import encoded
 from segcodec.codec import EncoderSettings, VideoFormat
 from segcodec.codec.encoder.grouping import read_runs
 from segcodec.codec.encoder.lookahead import Lookahead
+from segcodec.codec.encoder.sources import Source
 from segcodec.codec.pictures import export_frame
+from segcodec.codec.structure import GROUP_LENGTH
 
 FORMAT = VideoFormat(128, 64)
 
@@ -54,3 +57,16 @@ def test_quality_does_not_drift_far_from_the_key_frame():
     recon = encoded(frames, format, keyint=0, qp=27)[2]
     early, late = (luma_psnr(recon[part], frames[part], format) for part in (slice(50, 150), slice(200, 300)))
     assert late == pytest.approx(early, abs=0.7)
+
+
+def test_it_holds_little_more_than_two_groups_of_frames(monkeypatch):
+    format, alive, counts, start = VideoFormat(16, 16), weakref.WeakSet(), [], Source.__init__
+
+    def note(source, *given):
+        start(source, *given)
+        alive.add(source)
+        counts.append(len(alive))
+
+    monkeypatch.setattr(Source, "__init__", note)
+    encoded(noise_clip(format, 1) * 200, format, threads=2)
+    assert len(counts) == 200 and max(counts) < 2.5 * GROUP_LENGTH

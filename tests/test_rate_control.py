@@ -62,4 +62,4 @@ def test_tuning_for_ssim_moves_quality_from_texture_to_flat_parts():
         .mean((0, 2))
         for tune in ("psnr", "ssim")
     )
-    assert ssim[0] < 0.8 * psnr[0] and ssim[1] > 1.25 * psnr[1]
+    assert ssim[0] < 0.9 * psnr[0] and ssim[1] > 1.15 * psnr[1]

@@ -24,6 +24,7 @@ from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.codec.weights import TABLES_ID
 from segcodec.kernels.native.loader import link_packages
 
+_FRAMES_AHEAD = 4  # for each thread
 OnFrame = Callable[[FrameStats], None]
 _Result = tuple[Group, list[Frame]]
 
@@ -83,6 +84,10 @@ class _Encoder:
                     self.scheduler.wait(task)
                 rate.record(batch.result[0].payloads)
             yield batch
+            # More frames are read only once most of these have been let go.
+            del run
+            for task in batch.tasks[: -_FRAMES_AHEAD * thread_count(self.settings.threads)]:
+                self.scheduler.wait(task)
 
     def _submit(self, is_key: bool, plans: list[FramePlan]) -> Batch[_Result]:
         if is_key:

@@ -5,6 +5,7 @@ ignored, so one description of the syntax serves to write, to read and to count.
 """
 
 import enum
+import mmap
 
 import numpy as np
 
@@ -48,7 +49,8 @@ class Coder(Record):
 
 
 def new_writer(capacity: int) -> Coder:
-    return Coder(role=Role.WRITE, data=np.empty(capacity, np.uint8), size=capacity, span=TOP - 1)
+    data = np.frombuffer(mmap.mmap(-1, capacity), np.uint8)  # so that only what is written takes memory
+    return Coder(role=Role.WRITE, data=data, size=capacity, span=TOP - 1)
 
 
 def finish_writing(coder: Coder) -> bytes:
