@@ -21,7 +21,7 @@ TABLES = {
     "secondary": "Train the secondary transforms.",
     "alf": "Train the fixed Wiener filters.",
 }
-SIZES = {"light": 1, "strong": 3}  # in stages
+SIZES = {"light": 1, "strong": 6}  # in stages
 
 
 @click.group()
