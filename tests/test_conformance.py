@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from conformance_streams import FOLDER, MODEL, decoded_hash
+from streams import run_python
+
+from segcodec.codec import read_info
+from segcodec.codec.container import StreamReader
+from segcodec.codec.decoder import sequence
+from segcodec.codec.seda.model import read_model
+from segcodec.codec.seda.names import SHIPPED
+from segcodec.codec.state import Correction, Mode, Transform
+from segcodec.codec.syntax.filters import code_filters
+from segcodec.codec.syntax.intra import CHROMA_MODES
+from segcodec.codec.syntax.partition import Split
+from segcodec.codec.tools import Tool
+from segcodec.kernels.native.memory import columns
+
+HASHES = {name: digest for digest, name in map(str.split, (FOLDER / "hashes.txt").read_text().splitlines())}
+
+
+@pytest.mark.parametrize("name", HASHES)
+def test_each_stream_decodes_to_its_hash(name):
+    assert decoded_hash(FOLDER / f"{name}.sgc") == HASHES[name]
+
+
+def test_so_do_they_all_without_vector_extensions():
+    code = "from test_conformance import *; print(*(decoded_hash(FOLDER / f'{n}.sgc') for n in HASHES))"
+    assert run_python("-c", code, NUMBA_CPU_NAME="generic").split() == list(HASHES.values())
+
+
+def test_they_cover_every_tool_network_and_pixel_format():
+    headers = [read_info(path).header for path in FOLDER.glob("*.sgc")]
+    assert len(headers) == len(HASHES)
+    assert all({tool in header.tools for header in headers} == {True, False} for tool in Tool)
+    assert {number for header in headers for number in header.networks} == {*SHIPPED, read_model(MODEL).id}
+    assert len({(header.format.chroma, header.format.depth) for header in headers}) == 20
+
+
+def test_they_use_every_kind_of_block_and_filter(monkeypatch):
+    seen = set()
+
+    def note(coder, frame, *rest):
+        blocks = columns(frame.blocks)[np.union1d(frame.luma_cells, frame.chroma_cells)]
+        coded = blocks["residual"][blocks["residual"]["count"] > 0]
+        seen.update(
+            (name, value)
+            for name in ("mode", "correction", "precision", "chroma_mode")
+            for value in blocks[name]
+        )
+        seen.update(("transform", value) for value in coded["transform"])
+        seen.update(("split", path >> 3 * level & 7) for path in blocks["path"] for level in range(6))
+        filters = code_filters(coder, frame, *rest)
+        for name in ("cdef", "alf", "seda"):
+            seen.update(
+                (name, plane) for plane, choice in enumerate(getattr(filters, name)) if choice.options
+            )
+        seen.update(("coded alf", bool(option.levels)) for choice in filters.alf for option in choice.options)
+        return filters
+
+    monkeypatch.setattr(sequence, "code_filters", note)
+    for path in FOLDER.glob("*.sgc"):
+        with open(path, "rb") as file:
+            reader = StreamReader(file)
+            list(sequence.Decoder(reader.header, 1, read_model(MODEL)).groups(reader))
+    wanted = {
+        "mode": list(Mode)[1:],
+        "correction": Correction,
+        "precision": range(4),
+        "chroma_mode": range(CHROMA_MODES),
+        "transform": range(Transform.SECONDARY + 3),
+        "split": Split,
+        "cdef": range(2),
+        "alf": range(3),
+        "seda": range(3),
+        "coded alf": (False, True),
+    }
+    assert {(name, value) for name, values in wanted.items() for value in values} - seen == set()
