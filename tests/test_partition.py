@@ -71,9 +71,19 @@ def test_pruning_saves_most_of_the_search_and_loses_little():
     format, frames = real_clip(9)
     (pruned, few), (whole, many) = (searched(frames, format, pruning, qp=27) for pruning in (True, False))
     assert whole[1] == encoded(frames, format, preset="medium", qp=27, disable={"gnn"})[1]
-    assert sum(each.trace.count for each in few) < 0.5 * sum(each.trace.count for each in many)
+    assert sum(each.trace.count for each in few) < 0.6 * sum(each.trace.count for each in many)
     assert size_of(pruned[1]) < 1.04 * size_of(whole[1])
     assert luma_psnr(pruned[2], frames, format) > luma_psnr(whole[2], frames, format) - 0.2
+
+
+@pytest.mark.parametrize(("sigma", "qp"), [(8, 16), (20, 22), (80, 8)])
+def test_pruning_keeps_heavy_grain(sigma, qp):
+    format, random = VideoFormat(128, 128, "400"), np.random.default_rng(0)
+    frames = [(random.normal(128, sigma, (128, 128)).clip(0, 255).astype(np.uint8),) for _ in range(3)]
+    pruned, whole = (
+        luma_psnr(encoded(frames, format, qp=qp, disable=off)[2], frames, format) for off in ((), {"gnn"})
+    )
+    assert pruned > whole - 1
 
 
 def test_the_gates_end_flat_blocks_without_the_network():

@@ -11,7 +11,7 @@ from segcodec.codec.encoder.trellis import NEVER
 from segcodec.codec.encoder.workspace import Search, Snapshot
 from segcodec.codec.encoder.writing import code_unit
 from segcodec.codec.recon.block import mark_cells, register_block
-from segcodec.codec.state import Cursor, FrameState, is_skipped, plane_range, unit_index
+from segcodec.codec.state import CTU, Cursor, FrameState, is_skipped, plane_range, unit_index
 from segcodec.codec.syntax.coder import Role
 from segcodec.codec.syntax.hints import hint_frame
 from segcodec.codec.syntax.partition import (
@@ -30,6 +30,9 @@ from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block, sample_at
 from segcodec.kernels.vector import clear_items, copy_items, local, log2, scratch
 
+# The longest transform drops the upper half of the frequencies, which is ruinous on grain that the network
+# has never seen. So a long node that costs more bits a sample than this is not pruned.
+_GRAINY = 1.5
 ORDER = table(
     [
         Split.NONE,
@@ -133,8 +136,11 @@ def _try_parts(
 
 
 @inline
-def _advised_splits(search: Search, progress: Progress, allowed: int) -> int:
+def _advised_splits(search: Search, node: Node, progress: Progress, allowed: int) -> int:
     """Those whose odds pass the preset's threshold. Until one has been tried, also the likeliest."""
+    is_long = max(node.width, node.height) == CTU
+    if is_long and progress.tried and progress.costs[progress.best] > _GRAINY * node.width * node.height:
+        return allowed
     odds, guidance, splits, likeliest = scratch(np.int16, WIDTH), search.guidance, 0, log2(allowed)
     weigh_splits(odds, guidance.advisor, guidance.graph.embeddings, progress, progress.tried)
     for split in range(SPLITS):
@@ -169,7 +175,7 @@ def _search_node(search: Search, node: Node) -> float:
         if not allowed >> split & 1 or not _is_promising(search, node, progress, split):
             continue
         if progress.described and advised < 0:
-            advised = _advised_splits(search, progress, allowed)
+            advised = _advised_splits(search, node, progress, allowed)
         if not advised >> split & 1:
             continue
         if current >= 0:
