@@ -31,7 +31,7 @@ from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block, sample_at
 from segcodec.kernels.vector import clear_items, copy_items, local, log2, scratch
 
 # The longest transform drops the upper half of the frequencies, which is ruinous on grain that the network
-# has never seen. So a long node that costs more bits a sample than this is not pruned.
+# has never seen. So a unit that costs more bits a sample than this always tries its quad split.
 _GRAINY = 1.5
 ORDER = table(
     [
@@ -138,15 +138,14 @@ def _try_parts(
 @inline
 def _advised_splits(search: Search, node: Node, progress: Progress, allowed: int) -> int:
     """Those whose odds pass the preset's threshold. Until one has been tried, also the likeliest."""
-    is_long = max(node.width, node.height) == CTU
-    if is_long and progress.tried and progress.costs[progress.best] > _GRAINY * node.width * node.height:
-        return allowed
     odds, guidance, splits, likeliest = scratch(np.int16, WIDTH), search.guidance, 0, log2(allowed)
     weigh_splits(odds, guidance.advisor, guidance.graph.embeddings, progress, progress.tried)
     for split in range(SPLITS):
         least = search.effort.least_odds if split else search.effort.least_unsplit_odds
         splits |= (odds[split] >= least * (1 << VALUE_BITS)) << split
         likeliest = split if allowed >> split & 1 and odds[split] > odds[likeliest] else likeliest
+    if node.width == node.height == CTU and progress.costs[progress.best] > _GRAINY * CTU * CTU:
+        splits |= (progress.tried != 0) << Split.QUAD
     return splits if progress.tried else splits | 1 << likeliest
 
 
