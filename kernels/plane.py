@@ -58,31 +58,29 @@ def block_at(plane: Plane, x: int, y: int) -> I16:
     )
 
 
+@inline
+def _extend(plane: Plane, reach: Constant, length: int) -> None:
+    """Repeats the outer samples `reach` times. Each new row gets `length` samples."""
+    for y in range(plane.height):
+        row = sample_at(plane, 0, y)
+        store(row - reach, splat(np.int16, reach, row[0]))
+        store(row + plane.width, splat(np.int16, reach, row[plane.width - 1]))
+    top, bottom = sample_at(plane, -reach, 0), sample_at(plane, -reach, plane.height - 1)
+    for y in range(1, reach + 1):
+        copy_items(top - y * plane.stride, top, length)
+        copy_items(bottom + y * plane.stride, bottom, length)
+
+
 @unit
 def extend_borders(plane: Plane) -> None:
     """Fills the margin with the nearest samples."""
-    for y in range(plane.height):
-        row = sample_at(plane, 0, y)
-        store(row - MARGIN, splat(np.int16, MARGIN, row[0]))
-        store(row + plane.width, splat(np.int16, MARGIN, row[plane.width - 1]))
-    top, bottom = sample_at(plane, -MARGIN, 0), sample_at(plane, -MARGIN, plane.height - 1)
-    for y in range(1, MARGIN + 1):
-        for x in range(0, plane.stride, 32):
-            store(top - y * plane.stride + x, load(top + x, 32))
-            store(bottom + y * plane.stride + x, load(bottom + x, 32))
+    _extend(plane, MARGIN, plane.stride)
 
 
 @unit
 def extend_edges(plane: Plane) -> None:
     """Fills only the nearest EDGE samples of the margin."""
-    for y in range(plane.height):
-        row = sample_at(plane, 0, y)
-        store(row - EDGE, splat(np.int16, EDGE, row[0]))
-        store(row + plane.width, splat(np.int16, EDGE, row[plane.width - 1]))
-    top, bottom = sample_at(plane, -EDGE, 0), sample_at(plane, -EDGE, plane.height - 1)
-    for y in range(1, EDGE + 1):
-        copy_items(top - y * plane.stride, top, plane.width + 2 * EDGE)
-        copy_items(bottom + y * plane.stride, bottom, plane.width + 2 * EDGE)
+    _extend(plane, EDGE, plane.width + 2 * EDGE)
 
 
 @unit
