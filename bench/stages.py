@@ -21,16 +21,16 @@ from segcodec.kernels.native.functions import Unit
 
 # A call to compiled code belongs to the stage of its own module, or else of its nearest caller that has one.
 _MODULES = {
-    "Lookahead": ("encoder.lookahead",),
-    "Temporal filter": ("encoder.temporal_filter",),
+    "Lookahead": ("encoder.lookahead.planning",),
+    "Temporal filter": ("encoder.lookahead.temporal_filter",),
     "Partition graph": ("encoder.advice.graph", "encoder.advice.texture"),
-    "Search": ("encoder.tree",),
+    "Search": ("encoder.search.tree",),
     "Entropy writing": ("encoder.writing",),
     "Block decoding": ("decoder.units",),
-    "Deblocking": ("recon.deblock",),
-    "CDEF": ("encoder.cdef", "recon.cdef"),
-    "ALF": ("encoder.alf", "recon.alf"),
-    "SEDA": ("encoder.seda", "seda.correction"),
+    "Deblocking": ("recon.filters.deblock",),
+    "CDEF": ("encoder.filters.cdef", "recon.filters.cdef"),
+    "ALF": ("encoder.filters.alf", "recon.filters.alf"),
+    "SEDA": ("encoder.filters.seda", "networks.correction"),
     "Filter syntax": ("syntax.filters",),
 }
 _STAGES = {f"segcodec.codec.{module}": stage for stage, modules in _MODULES.items() for module in modules}

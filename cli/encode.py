@@ -16,8 +16,8 @@ from click.core import ParameterSource
 from segcodec.cli import options
 from segcodec.cli.progress import count_frames, show_progress
 from segcodec.codec import EncoderSettings, SegcodecError, api, create_video, open_video
+from segcodec.codec.format.tools import TOOL_NAMES
 from segcodec.codec.settings import GOPS, PRESETS, TUNES
-from segcodec.codec.tools import TOOL_NAMES
 from segcodec.codec.video.files import check_writable, open_output
 from segcodec.codec.video.format import planar_layout
 from segcodec.codec.video.paths import check_distinct, is_special

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from segcodec.codec import ContentLight, MasteringDisplay, StreamInfo, read_info
-from segcodec.codec.seda.names import model_name
+from segcodec.codec.networks.names import model_name
 from segcodec.codec.video.format import METADATA_LABELS
 
 # The common codes of ITU-T H.273.

@@ -19,8 +19,8 @@ from segcodec.codec.video.paths import check_distinct
 def inspect(source: str, frame: int, output: str, model: str | None, overwrite: bool) -> None:
     """Draw a frame's partitions, modes, motion and bits, and what SEDA changed."""
     from segcodec.bench.report.frame import draw_frame
-    from segcodec.codec.inspection import inspect_frame
-    from segcodec.codec.seda.model import read_model
+    from segcodec.codec.decoder.inspection import inspect_frame
+    from segcodec.codec.networks.model import read_model
 
     if output != "-" and not output.lower().endswith(".png"):
         raise click.UsageError(f"the picture is a PNG, so name it .png, not {output}")

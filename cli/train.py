@@ -110,8 +110,8 @@ def seda(
     device: str,
 ) -> None:
     """Train SEDA, the network in the loop. `encode --model` takes the result."""
-    from segcodec.codec.seda.device import check_device
-    from segcodec.codec.seda.model import read_model
+    from segcodec.codec.networks.device import check_device
+    from segcodec.codec.networks.model import read_model
     from segcodec.codec.training.seda import Recipe, Trainer
     from segcodec.codec.weights import weights_path
 

@@ -14,8 +14,8 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, BinaryIO, cast
 
 from segcodec.codec.container import Group, Header, StreamReader, StreamWriter, picture_crc
+from segcodec.codec.encoder.jobs.resuming import Journal, open_resumable
 from segcodec.codec.errors import SegcodecError, StreamError
-from segcodec.codec.resuming import Journal, open_resumable
 from segcodec.codec.settings import DEVICES, EncoderSettings, thread_count
 from segcodec.codec.video.clip import Span, Video
 from segcodec.codec.video.files import naming, open_input, open_output
@@ -25,7 +25,7 @@ from segcodec.codec.video.paths import StrPath, is_pipe, is_special
 if TYPE_CHECKING:
     from segcodec.codec.decoder.sequence import Decoder
     from segcodec.codec.encoder.frame import FrameStats
-    from segcodec.codec.encoder.rate_control import GroupCost
+    from segcodec.codec.encoder.rate.control import GroupCost
 
 OnFrame = Callable[["FrameStats"], None]
 FirstPass = tuple["GroupCost", ...]
@@ -61,10 +61,10 @@ def first_pass(
     if not settings.bitrate:
         raise SegcodecError("two passes need a bit rate")
     source = _Input(frames, format)
-    from segcodec.codec.encoder.rate_control import RateControl
-    from segcodec.codec.encoder.sequence import encode_groups
+    from segcodec.codec.encoder.sequence import encode_groups, new_rate_control
 
-    rate, quick = RateControl(settings.bitrate, format.fps), replace(settings, preset="fast", model=None)
+    rate, quick = new_rate_control(format, settings), replace(settings, preset="fast", model=None)
+    assert rate
     for group, _ in encode_groups(source, format, quick, on_frame or _ignore, rate):
         source.take(group)
     return tuple(rate.costs)
@@ -94,7 +94,8 @@ def encode(
     if resume and not is_file:
         raise SegcodecError("only an encode into a file can be resumed")
     source = _Input(frames, format)  # so that bad input is refused before anything compiles
-    from segcodec.codec.encoder import cluster, identity, sequence
+    from segcodec.codec.encoder import sequence
+    from segcodec.codec.encoder.jobs import cluster, identity
 
     if scheduler:
         cluster.check_cluster_settings(settings)
@@ -118,11 +119,8 @@ def encode(
             groups = sequence.encode_groups(source, format, settings, report, rate, done)
         info = _write(stack.enter_context(_stopping(groups)), header, source, journal, on_recon)
         on_finish()
-    if settings.bitrate and abs(info.kbps / settings.bitrate - 1) > 0.1:
-        log.warning(
-            f"the stream has {info.kbps:,.1f} kbit/s, not {settings.bitrate:g}: "
-            "the clip is too short, or no QP gives that"
-        )
+    if rate and (miss := rate.explain_miss(info.kbps)):
+        log.warning(miss)
     return info
 
 
@@ -176,7 +174,7 @@ def decode(
     was encoded with one.
     """
     from segcodec.codec.decoder.sequence import Decoder
-    from segcodec.codec.seda.model import read_model
+    from segcodec.codec.networks.model import read_model
 
     check_choice("device", device, DEVICES)
     given = None if model is None else read_model(model)
@@ -259,7 +257,7 @@ class _Input:
             # The core looks ahead, and the caller may fill the same arrays again.
             own = tuple(plane.copy() for plane in frame)
             self.waiting.append((time, picture_crc([own])))
-            yield own
+            yield format.shown_at(own, index, time)
 
 
 def _numbered(group: Group, frames: list[Frame], format: VideoFormat) -> Iterator[tuple[int, Frame]]:

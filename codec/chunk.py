@@ -7,16 +7,16 @@ from functools import cache
 import numpy as np
 
 from segcodec.codec.container import Header
-from segcodec.codec.pictures import export_frame, new_frame_state
-from segcodec.codec.recon.filters import LoopFilters
+from segcodec.codec.format.pictures import export_frame, new_frame_state
+from segcodec.codec.format.state import FrameState, Picture, Transforms
+from segcodec.codec.format.structure import Slot, Structure
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.networks.network import Network
+from segcodec.codec.recon.filters.chain import LoopFilters
 from segcodec.codec.scheduler import Task
-from segcodec.codec.seda.network import Network
-from segcodec.codec.state import FrameState, Picture, Transforms
-from segcodec.codec.structure import Slot, Structure
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_frame_header
 from segcodec.codec.syntax.model import Mixer, Probabilities
-from segcodec.codec.tools import Tool
 from segcodec.codec.video.format import Frame
 from segcodec.codec.weights import load_weights
 from segcodec.kernels.plane import extend_borders

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.tools import enabled
+from segcodec.codec.format.tools import enabled
 from segcodec.codec.video.format import check_choice
 from segcodec.codec.video.paths import StrPath
 from segcodec.kernels.native import usable_cores

@@ -12,7 +12,7 @@ import numpy as np
 from clips import moving_clip, noise_clip, raw_bytes, with_all_metadata
 
 from segcodec.codec import EncoderSettings, TimedFrame, VideoFormat, decode, encode
-from segcodec.codec.tools import TOOL_NAMES, Tool
+from segcodec.codec.format.tools import TOOL_NAMES, Tool
 from segcodec.codec.video.format import CHROMA_SHIFTS
 
 FOLDER = Path(__file__).with_name("conformance")

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.fft import dctn, idctn
 
-from segcodec.codec.pictures import import_frame, new_frame_state
-from segcodec.codec.state import Mode
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.pictures import import_frame, new_frame_state
+from segcodec.codec.format.state import Mode
+from segcodec.codec.format.tools import Tool
 from segcodec.kernels.native.memory import columns
 from segcodec.kernels.plane import extend_borders, new_plane
 

@@ -18,8 +18,8 @@ from segcodec.codec import SegcodecError, VideoFormat
 from segcodec.codec.container import Group, StreamReader, StreamWriter
 from segcodec.codec.container.header import pack_header
 from segcodec.codec.decoder.sequence import Decoder
-from segcodec.codec.seda.model import read_model
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.networks.model import read_model
 from segcodec.codec.video.format import CHROMA_SHIFTS
 
 HANG = 120  # seconds

@@ -5,18 +5,18 @@ import pytest
 from clips import real_clip
 from filter_frames import coded_frame, plane_of, planes_of, samples_of
 
-from segcodec.codec.encoder.alf import coarse_covariances
-from segcodec.codec.encoder.filters import choose_filters
-from segcodec.codec.encoder.units import add_unit_errors, choose_units, new_goal
-from segcodec.codec.encoder.wiener import error_change
-from segcodec.codec.pictures import import_frame
-from segcodec.codec.recon.alf import GAIN, TAP_GROUPS, Adjustment, component_of, new_stage
-from segcodec.codec.recon.cells import Cells
-from segcodec.codec.recon.filters import Choice, FilterInput, FrameCells, LoopFilters, apply_filters
-from segcodec.codec.state import Mode
+from segcodec.codec.encoder.filters.alf import coarse_covariances
+from segcodec.codec.encoder.filters.chain import choose_filters
+from segcodec.codec.encoder.filters.options import add_unit_errors, choose_units, new_goal
+from segcodec.codec.encoder.filters.wiener import error_change
+from segcodec.codec.format.pictures import import_frame
+from segcodec.codec.format.state import Mode
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.recon.filters.alf import GAIN, TAP_GROUPS, Adjustment, component_of, new_stage
+from segcodec.codec.recon.filters.cells import Cells
+from segcodec.codec.recon.filters.chain import Choice, FilterInput, FrameCells, LoopFilters, apply_filters
 from segcodec.codec.syntax.coder import finish_writing, new_reader, new_writer
 from segcodec.codec.syntax.filters import code_filters
-from segcodec.codec.tools import Tool
 from segcodec.codec.video import VideoFormat
 from segcodec.kernels import texture
 from segcodec.kernels.plane import new_plane

@@ -18,7 +18,7 @@ from segcodec.codec import (
     read_info,
 )
 from segcodec.codec.container import StreamReader, StreamWriter
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.tools import Tool
 
 SMALL = VideoFormat(24, 16)
 FAST = EncoderSettings(preset="fast")

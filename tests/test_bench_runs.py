@@ -28,7 +28,7 @@ from segcodec.bench.contestants.spec import parse
 from segcodec.bench.gate import Case
 from segcodec.bench.runner import Runner
 from segcodec.cli.bench import bench
-from segcodec.codec.encoder import identity
+from segcodec.codec.encoder.jobs import identity
 from segcodec.codec.errors import SegcodecError
 
 AWKWARD = "=1+[red]<img src=x onerror=a>$_{$ 日本"

@@ -5,11 +5,11 @@ import pytest
 from clips import real_clip
 from filter_frames import coded_frame, plane_of, planes_of, samples_of
 
-from segcodec.codec.encoder.prefilter import prefilter
-from segcodec.codec.pictures import import_frame
-from segcodec.codec.recon.cdef import analyse_directions
-from segcodec.codec.recon.filters import Choice, LoopFilters, apply_filters
-from segcodec.codec.state import Mode
+from segcodec.codec.encoder.lookahead.prefilter import prefilter
+from segcodec.codec.format.pictures import import_frame
+from segcodec.codec.format.state import Mode
+from segcodec.codec.recon.filters.cdef import analyse_directions
+from segcodec.codec.recon.filters.chain import Choice, LoopFilters, apply_filters
 from segcodec.codec.video import VideoFormat
 from segcodec.kernels.cdef import LINE_OF, TAPS, Strength, filter_cell
 from segcodec.kernels.native.memory import columns

@@ -23,7 +23,7 @@ from clips import (
 from segcodec.cli.progress import show_progress
 from segcodec.codec import VideoFormat
 from segcodec.codec.container import Group, Header, StreamWriter
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.tools import Tool
 from segcodec.kernels.native.progress import report
 
 SMALL = VideoFormat(24, 16)

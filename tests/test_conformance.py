@@ -6,13 +6,13 @@ from streams import run_python
 from segcodec.codec import read_info
 from segcodec.codec.container import StreamReader
 from segcodec.codec.decoder import sequence
-from segcodec.codec.seda.model import read_model
-from segcodec.codec.seda.names import SHIPPED
-from segcodec.codec.state import Correction, Mode, Transform
+from segcodec.codec.format.state import Correction, Mode, Transform
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.networks.model import read_model
+from segcodec.codec.networks.names import SHIPPED
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.intra import CHROMA_MODES
 from segcodec.codec.syntax.partition import Split
-from segcodec.codec.tools import Tool
 from segcodec.kernels.native.memory import columns
 
 HASHES = {name: digest for digest, name in map(str.split, (FOLDER / "hashes.txt").read_text().splitlines())}

@@ -15,7 +15,7 @@ from segcodec.codec.container import Group, Header, StreamReader, StreamWriter, 
 from segcodec.codec.container.header import pack_header
 from segcodec.codec.container.stream import CHUNK_MARKER
 from segcodec.codec.container.wire import varints
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.tools import Tool
 
 HEADER = Header(VideoFormat(416, 240, fps=Fraction(50)), Tool.DEBLOCK | Tool.CDEF, 1)
 GROUPS = [

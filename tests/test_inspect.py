@@ -3,8 +3,8 @@ import pytest
 from clips import read_clip, real_clip
 
 from segcodec.codec import EncoderSettings, VideoFormat, encode
-from segcodec.codec.inspection import inspect_frame
-from segcodec.codec.state import Tree
+from segcodec.codec.decoder.inspection import inspect_frame
+from segcodec.codec.format.state import Tree
 
 
 @pytest.fixture(scope="module")

@@ -9,8 +9,8 @@ from filter_frames import plane_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter, shift
 
-from segcodec.codec.encoder.sources import Source
-from segcodec.codec.state import Picture
+from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.format.state import Picture
 from segcodec.kernels.motion_field import Field, displaced_tile, halve
 from segcodec.kernels.plane import new_plane
 from segcodec.kernels.temporal import Blend, Neighbour, filter_temporally

@@ -11,7 +11,7 @@ from distributed import Client, LocalCluster
 from streams import PATIENCE
 
 from segcodec.codec import EncoderSettings, SegcodecError, StreamError, VideoFormat, encode, read_info
-from segcodec.codec.encoder import cluster
+from segcodec.codec.encoder.jobs import cluster
 from segcodec.codec.weights import weights_path
 
 FORMAT = VideoFormat(64, 48)

@@ -7,11 +7,11 @@ from clips import luma_psnr, noise_clip, real_clip
 from streams import encoded
 
 from segcodec.codec import EncoderSettings, VideoFormat
-from segcodec.codec.encoder.grouping import read_runs
-from segcodec.codec.encoder.lookahead import Lookahead
-from segcodec.codec.encoder.sources import Source
-from segcodec.codec.pictures import export_frame
-from segcodec.codec.structure import GROUP_LENGTH
+from segcodec.codec.encoder.lookahead.grouping import read_runs
+from segcodec.codec.encoder.lookahead.planning import Lookahead
+from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.format.pictures import export_frame
+from segcodec.codec.format.structure import GROUP_LENGTH
 
 FORMAT = VideoFormat(128, 64)
 

@@ -8,17 +8,22 @@ from blocks import rms, scratch_block, shifted_texture, texture
 from filter_frames import plane_of
 from numpy.testing import assert_allclose
 
-from segcodec.codec.encoder import wedges as wedge_search
-from segcodec.codec.pictures import new_frame_state
+from segcodec.codec.encoder.search import wedges as wedge_search
+from segcodec.codec.format.pictures import new_frame_state
+from segcodec.codec.format.state import Block, Cursor, Mode, Motion
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.block import PLANES_AREA, register_block
-from segcodec.codec.recon.candidates import merge_candidates, scale_vector, temporal_vector, vector_predictors
-from segcodec.codec.recon.inter import predict_inter
-from segcodec.codec.recon.motion import cell_motion
-from segcodec.codec.recon.warps import Candidate, subblock_candidates
-from segcodec.codec.recon.wedges import blend_wedge
-from segcodec.codec.state import Block, Cursor, Mode, Motion
+from segcodec.codec.recon.inter.candidates import (
+    merge_candidates,
+    scale_vector,
+    temporal_vector,
+    vector_predictors,
+)
+from segcodec.codec.recon.inter.motion import cell_motion
+from segcodec.codec.recon.inter.prediction import predict_inter
+from segcodec.codec.recon.inter.warps import Candidate, subblock_candidates
+from segcodec.codec.recon.inter.wedges import blend_wedge
 from segcodec.codec.syntax.inter import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES, WEDGES
-from segcodec.codec.tools import Tool
 from segcodec.codec.video import VideoFormat
 from segcodec.kernels.native.memory import columns
 from segcodec.kernels.plane import STRIDE

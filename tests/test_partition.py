@@ -7,7 +7,7 @@ from streams import encoded, size_of
 from segcodec.codec import VideoFormat
 from segcodec.codec.encoder import frame as frame_encoder
 from segcodec.codec.encoder.advice.readout import FEATURES, describe_progress, weigh_splits
-from segcodec.codec.encoder.progress import SPLITS, Progress
+from segcodec.codec.encoder.search.findings import SPLITS, Progress
 from segcodec.codec.training import partition
 from segcodec.codec.training.corpus import Corpus, observing
 from segcodec.codec.training.labels import label_frames

@@ -14,11 +14,11 @@ from streams import decoded, encoded, run_python, size_of
 from segcodec.codec import EncoderSettings, StreamError, VideoFormat
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder import frame as frame_encoder
+from segcodec.codec.encoder.search.workspace import Search
 from segcodec.codec.encoder.sequence import encode_groups
-from segcodec.codec.encoder.workspace import Search
+from segcodec.codec.format.state import Mode
+from segcodec.codec.format.tools import TOOL_NAMES, Aid
 from segcodec.codec.settings import GOPS, PRESETS
-from segcodec.codec.state import Mode
-from segcodec.codec.tools import TOOL_NAMES, Aid
 from segcodec.codec.video.format import CHROMA_SHIFTS
 from segcodec.kernels.native.memory import columns
 

@@ -9,9 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segcodec.codec.container.stream import MAX_GROUP
+from segcodec.codec.format.state import MAX_REFERENCES
+from segcodec.codec.format.structure import GROUP_LENGTH, Structure
 from segcodec.codec.scheduler import Batch, Scheduler, spread
-from segcodec.codec.state import MAX_REFERENCES
-from segcodec.codec.structure import GROUP_LENGTH, Structure
 
 PATIENCE = 60  # seconds, after which a test that would hang fails
 each_thread_count = pytest.mark.parametrize("threads", [1, 2, 3])

@@ -13,13 +13,13 @@ from torch.nn import functional
 
 from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, decode, encode, read_info
 from segcodec.codec.decoder.sequence import Decoder
-from segcodec.codec.encoder import filters
-from segcodec.codec.seda.device import TorchConvolutions
-from segcodec.codec.seda.inputs import MAP_AREA, gather_tile
-from segcodec.codec.seda.layers import Shape
-from segcodec.codec.seda.model import Model, Weights, read_model, shipped_model
-from segcodec.codec.seda.names import model_name
-from segcodec.codec.seda.network import Network, new_convolution, workspace
+from segcodec.codec.encoder.filters import chain as filters
+from segcodec.codec.networks.device import TorchConvolutions
+from segcodec.codec.networks.inputs import MAP_AREA, gather_tile
+from segcodec.codec.networks.layers import Shape
+from segcodec.codec.networks.model import Model, Weights, read_model, shipped_model
+from segcodec.codec.networks.names import model_name
+from segcodec.codec.networks.network import Network, new_convolution, workspace
 from segcodec.codec.training import seda as training
 from segcodec.codec.training.corpus import observing
 from segcodec.codec.training.pairs import tile_pairs

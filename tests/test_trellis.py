@@ -8,17 +8,17 @@ from blocks import scratch_block
 from scipy.fft import idctn
 
 from segcodec.codec.chunk import counter_set, trained_transforms
-from segcodec.codec.encoder.guidance import Guidance
-from segcodec.codec.encoder.rates import refresh_rates
-from segcodec.codec.encoder.residual import ANY_TRANSFORM, ONLY_DCT, TRANSFORMS, choose_residual
+from segcodec.codec.encoder.search.guidance import Guidance
+from segcodec.codec.encoder.search.rates import refresh_rates
+from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, TRANSFORMS, choose_residual
+from segcodec.codec.encoder.search.workspace import Search, Trial
 from segcodec.codec.encoder.tuning import squared_error_per_bit
-from segcodec.codec.encoder.workspace import Search, Trial
-from segcodec.codec.pictures import new_frame_state, new_picture
+from segcodec.codec.format.pictures import new_frame_state, new_picture
+from segcodec.codec.format.state import Block, Mode, Transform
+from segcodec.codec.format.tools import Tool, enabled
 from segcodec.codec.recon.residual import add_residual
-from segcodec.codec.state import Block, Mode, Transform
 from segcodec.codec.syntax.coder import Coder, Role
 from segcodec.codec.syntax.residual import code_residual
-from segcodec.codec.tools import Tool, enabled
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.weights import load_weights
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from segcodec.bench.contestants.base import Contestant, Task, digest_of, named_files
 from segcodec.bench.process import Command, python_module
-from segcodec.codec.encoder.identity import code_and_weights
+from segcodec.codec.encoder.jobs.identity import code_and_weights
 from segcodec.codec.errors import SegcodecError
 
 _RESERVED = ("--qp", "-o", "--output", "--recon", "--frames", "--seek", "--size", "--pix-fmt", "--fps")

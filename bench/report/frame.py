@@ -8,8 +8,8 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from segcodec.codec.inspection import Inspection
-from segcodec.codec.state import Mode, Tree
+from segcodec.codec.decoder.inspection import Inspection
+from segcodec.codec.format.state import Mode, Tree
 
 _MODES = {
     Mode.INTRA: ("intra", "#d55e00"),

@@ -9,7 +9,7 @@ from typing import Any
 
 from segcodec.codec.container.wire import Cursor, varints
 from segcodec.codec.errors import SegcodecError, StreamError
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.video.format import (
     CHROMA_SHIFTS,
     CHROMA_SITINGS,

@@ -9,19 +9,19 @@ from segcodec.codec.container import Group, Header
 from segcodec.codec.container.header import unknown
 from segcodec.codec.decoder.units import decode_units
 from segcodec.codec.errors import StreamError
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.lossless.frames import LosslessChunk
-from segcodec.codec.recon.deblock import deblock_frame
-from segcodec.codec.recon.filters import apply_filters
+from segcodec.codec.networks.correction import correct_frame
+from segcodec.codec.networks.model import Model, models_for
+from segcodec.codec.networks.network import Network
+from segcodec.codec.recon.filters.chain import apply_filters
+from segcodec.codec.recon.filters.deblock import deblock_frame
 from segcodec.codec.scheduler import Batch, Scheduler
-from segcodec.codec.seda.correction import correct_frame
-from segcodec.codec.seda.model import Model, models_for
-from segcodec.codec.seda.network import Network
 from segcodec.codec.settings import thread_count
-from segcodec.codec.state import FrameState
 from segcodec.codec.syntax.coder import new_reader
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_chunk_header
-from segcodec.codec.tools import Tool
 from segcodec.codec.video.format import Frame
 from segcodec.codec.weights import TABLES_ID
 from segcodec.kernels.native.loader import link_packages
@@ -64,7 +64,9 @@ class Decoder:
         if Tool.LOSSLESS in self.header.tools:
             yield from _decode_losslessly(groups, self.header)
             return
-        link_packages(*(f"segcodec.codec.{name}" for name in ("decoder", "recon", "seda", "syntax.filters")))
+        link_packages(
+            *(f"segcodec.codec.{name}" for name in ("decoder", "recon", "networks", "syntax.filters"))
+        )
         with Scheduler(self.threads) as scheduler:
             for group, frames in scheduler.finished(self._submit(groups, scheduler)):
                 yield group, [frames.pop(order) for order in sorted(frames)]

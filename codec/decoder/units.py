@@ -1,7 +1,7 @@
 """Reading and reconstructing a frame's blocks."""
 
+from segcodec.codec.format.state import CTU, Cursor, FrameState, unit_index
 from segcodec.codec.recon.block import reconstruct_block, register_block
-from segcodec.codec.state import CTU, Cursor, FrameState, unit_index
 from segcodec.codec.syntax.block import code_block
 from segcodec.codec.syntax.coder import Coder, bits_read
 from segcodec.codec.syntax.hints import hint_frame

@@ -11,24 +11,24 @@ from segcodec.codec.chunk import Chunk
 from segcodec.codec.encoder.advice.graph import block_shapes, embed_graph
 from segcodec.codec.encoder.advice.readout import new_advisor
 from segcodec.codec.encoder.advice.texture import measure_cells
-from segcodec.codec.encoder.allocation import allocate
 from segcodec.codec.encoder.effort import Effort
-from segcodec.codec.encoder.filters import choose_filters
-from segcodec.codec.encoder.guidance import Guidance
-from segcodec.codec.encoder.lookahead import FramePlan
-from segcodec.codec.encoder.tree import search_unit
-from segcodec.codec.encoder.workspace import Search
+from segcodec.codec.encoder.filters.chain import choose_filters
+from segcodec.codec.encoder.lookahead.allocation import allocate
+from segcodec.codec.encoder.lookahead.planning import FramePlan
+from segcodec.codec.encoder.search.guidance import Guidance
+from segcodec.codec.encoder.search.tree import search_unit
+from segcodec.codec.encoder.search.workspace import Search
 from segcodec.codec.encoder.writing import write_units
-from segcodec.codec.pictures import coded_size, unit_grid
-from segcodec.codec.recon.cdef import analyse_directions
-from segcodec.codec.recon.deblock import deblock_frame
+from segcodec.codec.format.pictures import coded_size, unit_grid
+from segcodec.codec.format.state import CTU, Cursor, FrameState
+from segcodec.codec.format.structure import Slot
+from segcodec.codec.format.tools import Aid, Tool
+from segcodec.codec.recon.filters.cdef import analyse_directions
+from segcodec.codec.recon.filters.deblock import deblock_frame
 from segcodec.codec.scheduler import Scheduler, Task
-from segcodec.codec.state import CTU, Cursor, FrameState
-from segcodec.codec.structure import Slot
 from segcodec.codec.syntax.coder import Coder, finish_writing, new_writer
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.headers import FrameHeader
-from segcodec.codec.tools import Aid, Tool
 from segcodec.codec.video.format import Frame, VideoFormat
 
 BYTES_PER_SAMPLE = 4  # more than noise takes at QP 0, or without loss

@@ -6,10 +6,10 @@ import numpy as np
 
 from segcodec.codec.container import Group
 from segcodec.codec.encoder.frame import FrameStats, new_frame_writer
-from segcodec.codec.encoder.grouping import Run
-from segcodec.codec.encoder.sources import Source
+from segcodec.codec.encoder.lookahead.grouping import Run
+from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.format.pictures import export_frame
 from segcodec.codec.lossless.frames import MAX_VECTOR, LosslessChunk
-from segcodec.codec.pictures import export_frame
 from segcodec.codec.syntax.coder import finish_writing
 from segcodec.codec.video.format import Frame, VideoFormat
 

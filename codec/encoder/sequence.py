@@ -7,19 +7,19 @@ from itertools import chain, pairwise, repeat
 
 from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header, picture_crc
-from segcodec.codec.encoder.allocation import chroma_qp_offset
 from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_OMITS, Effort
 from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats, new_frame_writer
-from segcodec.codec.encoder.grouping import Run, read_runs
-from segcodec.codec.encoder.lookahead import FramePlan, Lookahead
+from segcodec.codec.encoder.lookahead.allocation import chroma_qp_offset
+from segcodec.codec.encoder.lookahead.grouping import Run, read_runs
+from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
 from segcodec.codec.encoder.lossless import encode_losslessly
-from segcodec.codec.encoder.rate_control import GroupCost, RateControl
+from segcodec.codec.encoder.rate.control import GroupCost, RateControl
+from segcodec.codec.format.tools import Tool, enabled
+from segcodec.codec.networks.model import Model, read_model, shipped_model
+from segcodec.codec.networks.network import Network
 from segcodec.codec.scheduler import Batch, Scheduler
-from segcodec.codec.seda.model import Model, read_model, shipped_model
-from segcodec.codec.seda.network import Network
 from segcodec.codec.settings import EncoderSettings, thread_count
 from segcodec.codec.syntax.headers import ChunkHeader, code_chunk_header
-from segcodec.codec.tools import Tool, enabled
 from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.codec.weights import TABLES_ID
 from segcodec.kernels.native.loader import link_packages
@@ -129,7 +129,7 @@ def encode_groups(
 
     `done` are whole chunks from the stream's start. They come out as they are, with no reconstruction.
     """
-    parts = ("lossless",) if settings.lossless else ("syntax", "recon", "seda", "encoder")
+    parts = ("lossless",) if settings.lossless else ("syntax", "recon", "networks", "encoder")
     link_packages("segcodec.kernels", *(f"segcodec.codec.{name}" for name in parts))
     runs, done = read_runs(frames, video, settings), iter(done)
     if settings.lossless:

@@ -1,6 +1,6 @@
 """Passing the blocks that the search chose through the syntax."""
 
-from segcodec.codec.state import CTU, Cursor, FrameState
+from segcodec.codec.format.state import CTU, Cursor, FrameState
 from segcodec.codec.syntax.block import code_block
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.hints import hint_frame

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from segcodec.codec.format.pictures import plane_shifts
 from segcodec.codec.lossless.errors import Odds
 from segcodec.codec.lossless.samples import BLOCK, FILTERS, TAPS, PlaneJob, code_plane
-from segcodec.codec.pictures import plane_shifts
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_signed
 from segcodec.codec.syntax.model import ONE, Probabilities
 from segcodec.codec.video.format import Frame, VideoFormat

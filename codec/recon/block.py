@@ -2,14 +2,23 @@
 
 import numpy as np
 
-from segcodec.codec.recon.candidates import remember_motion
-from segcodec.codec.recon.correction import apply_correction
-from segcodec.codec.recon.inter import predict_inter
+from segcodec.codec.format.state import (
+    Block,
+    Cursor,
+    FrameState,
+    Mode,
+    Tree,
+    motion_cell,
+    plane_range,
+    plane_size,
+)
+from segcodec.codec.recon.inter.candidates import remember_motion
+from segcodec.codec.recon.inter.correction import apply_correction
+from segcodec.codec.recon.inter.motion import cell_motion, derive_motion, varies_by_cell
+from segcodec.codec.recon.inter.overlap import Overlap, apply_overlap
+from segcodec.codec.recon.inter.prediction import predict_inter
 from segcodec.codec.recon.intra import block_samples, predict_intra_planes
-from segcodec.codec.recon.motion import cell_motion, derive_motion, varies_by_cell
-from segcodec.codec.recon.overlap import Overlap, apply_overlap
 from segcodec.codec.recon.residual import add_residual
-from segcodec.codec.state import Block, Cursor, FrameState, Mode, Tree, motion_cell, plane_range, plane_size
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block

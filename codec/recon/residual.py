@@ -2,8 +2,14 @@
 
 import numpy as np
 
-from segcodec.codec.recon.intra import plane_direction
-from segcodec.codec.state import (
+from segcodec.codec.format.scan import (
+    NEXT_STATE,
+    group_positions,
+    odd_quantiser_mask,
+    position_xy,
+    scan_position,
+)
+from segcodec.codec.format.state import (
     MAX_QP,
     SECONDARY_KERNELS,
     SECONDARY_SETS,
@@ -14,13 +20,7 @@ from segcodec.codec.state import (
     Transform,
     plane_size,
 )
-from segcodec.codec.syntax.scan import (
-    NEXT_STATE,
-    group_positions,
-    odd_quantiser_mask,
-    position_xy,
-    scan_position,
-)
+from segcodec.codec.recon.intra import plane_direction
 from segcodec.kernels.intra import DC, DIAGONAL, widened_direction
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table

@@ -1,6 +1,6 @@
 """A whole block: its prediction, which planes have a residual, its QP, and those residuals."""
 
-from segcodec.codec.state import (
+from segcodec.codec.format.state import (
     MAX_QP,
     Block,
     Cursor,

@@ -5,8 +5,11 @@ from functools import partial
 
 import numpy as np
 
-from segcodec.codec.pictures import unit_grid
-from segcodec.codec.recon.alf import (
+from segcodec.codec.format.pictures import unit_grid
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.networks.correction import STRENGTHS
+from segcodec.codec.recon.filters.alf import (
     GAIN,
     MAX_LEVEL,
     PARTITIONS,
@@ -16,13 +19,10 @@ from segcodec.codec.recon.alf import (
     component_of,
     tap_count,
 )
-from segcodec.codec.recon.cdef import CDEF_OPTIONS
-from segcodec.codec.recon.filters import MAX_OPTIONS, Choice, LoopFilters, Option, inherit_filters
-from segcodec.codec.seda.correction import STRENGTHS
-from segcodec.codec.state import FrameState
+from segcodec.codec.recon.filters.cdef import CDEF_OPTIONS
+from segcodec.codec.recon.filters.chain import MAX_OPTIONS, Choice, LoopFilters, Option, inherit_filters
 from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary, code_uniform
 from segcodec.codec.syntax.contexts import Context
-from segcodec.codec.tools import Tool
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import I8, U8
 from segcodec.kernels.vector import clip

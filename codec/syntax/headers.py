@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from segcodec.codec.state import MAX_QP
+from segcodec.codec.format.state import MAX_QP
 from segcodec.codec.syntax.coder import Coder, code_bits, code_signed
 
 

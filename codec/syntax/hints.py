@@ -7,7 +7,15 @@ point: the blocks left of and above, and the references.
 
 import enum
 
-from segcodec.codec.state import Block, FrameState, Mode, Tree, block_covering, has_residual, motion_cell
+from segcodec.codec.format.state import (
+    Block,
+    FrameState,
+    Mode,
+    Tree,
+    block_covering,
+    has_residual,
+    motion_cell,
+)
 from segcodec.codec.syntax.coder import Coder, Role
 from segcodec.codec.syntax.contexts import Numbering
 from segcodec.codec.syntax.model import EMBEDDINGS, add_hint

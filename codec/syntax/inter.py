@@ -1,10 +1,10 @@
 """Merge modes and coded vectors."""
 
-from segcodec.codec.state import Block, Correction, FrameState, Mode, above_of, left_of, uses
+from segcodec.codec.format.state import Block, Correction, FrameState, Mode, above_of, left_of, uses
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary
 from segcodec.codec.syntax.contexts import Context
 from segcodec.codec.syntax.hints import Hint, hint, magnitude_class
-from segcodec.codec.tools import Tool
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import table
 from segcodec.kernels.vector import clip, log2

@@ -2,11 +2,11 @@
 
 import enum
 
-from segcodec.codec.state import Block, FrameState, Mode, Tree, above_of, block_covering, left_of, uses
+from segcodec.codec.format.state import Block, FrameState, Mode, Tree, above_of, block_covering, left_of, uses
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, code_bin, code_tree, code_unary, code_uniform
 from segcodec.codec.syntax.contexts import Context
 from segcodec.codec.syntax.hints import Hint, hint, hinting, magnitude_class
-from segcodec.codec.tools import Tool
 from segcodec.kernels.intra import DC, DIRECTIONS, HORIZONTAL, PLANAR, VERTICAL
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I8, Record, embed, table

@@ -2,7 +2,7 @@
 
 import enum
 
-from segcodec.codec.state import (
+from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     CTU,
     Block,

@@ -2,20 +2,7 @@
 
 import numpy as np
 
-from segcodec.codec.state import (
-    SECONDARY_KERNELS,
-    Block,
-    FrameState,
-    Mode,
-    Transform,
-    plane_size,
-    uses,
-)
-from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_bits, code_golomb, code_tree, code_unary
-from segcodec.codec.syntax.contexts import LEVEL_BINS, LEVEL_CLASSES, LEVEL_REGIONS, Context
-from segcodec.codec.syntax.hints import Hint, hint, hinting, magnitude_class
-from segcodec.codec.syntax.model import add_hint
-from segcodec.codec.syntax.scan import (
+from segcodec.codec.format.scan import (
     AFTER_EMPTY_GROUP,
     IN_GROUP,
     MAX_LEVEL,
@@ -26,7 +13,20 @@ from segcodec.codec.syntax.scan import (
     scan_index,
     scan_position,
 )
-from segcodec.codec.tools import Tool
+from segcodec.codec.format.state import (
+    SECONDARY_KERNELS,
+    Block,
+    FrameState,
+    Mode,
+    Transform,
+    plane_size,
+    uses,
+)
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_bits, code_golomb, code_tree, code_unary
+from segcodec.codec.syntax.contexts import LEVEL_BINS, LEVEL_CLASSES, LEVEL_REGIONS, Context
+from segcodec.codec.syntax.hints import Hint, hint, hinting, magnitude_class
+from segcodec.codec.syntax.model import add_hint
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.transform import MAX_FREQUENCIES

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcodec.codec.encoder.alf import coarse_covariances
-from segcodec.codec.encoder.filters import observers
-from segcodec.codec.encoder.units import Goal, weight_at
-from segcodec.codec.encoder.wiener import WANTED, add_covariances, load_cell
-from segcodec.codec.pictures import unit_grid
-from segcodec.codec.recon.alf import (
+from segcodec.codec.encoder.filters.alf import coarse_covariances
+from segcodec.codec.encoder.filters.chain import observers
+from segcodec.codec.encoder.filters.options import Goal, weight_at
+from segcodec.codec.encoder.filters.wiener import WANTED, add_covariances, load_cell
+from segcodec.codec.format.pictures import unit_grid
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.recon.filters.alf import (
     COMPONENTS,
     GAIN,
     GAIN_BITS,
@@ -27,9 +28,8 @@ from segcodec.codec.recon.alf import (
     tile_steps,
     unit_count,
 )
-from segcodec.codec.recon.classes import CLASSES, COARSE_CLASSES, MIRRORINGS, TABLES, Classes
-from segcodec.codec.recon.filters import FilterInput
-from segcodec.codec.state import FrameState
+from segcodec.codec.recon.filters.chain import FilterInput
+from segcodec.codec.recon.filters.classes import CLASSES, COARSE_CLASSES, MIRRORINGS, TABLES, Classes
 from segcodec.codec.training.corpus import Corpus, Excerpt, observing
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import F32

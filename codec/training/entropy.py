@@ -6,8 +6,8 @@ import numpy as np
 
 from segcodec.codec.chunk import COUNTER_SETS, counter_set
 from segcodec.codec.encoder.frame import observers
-from segcodec.codec.encoder.guidance import Guidance
-from segcodec.codec.state import FrameState
+from segcodec.codec.encoder.search.guidance import Guidance
+from segcodec.codec.format.state import FrameState
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.contexts import CONTEXTS
 from segcodec.codec.syntax.model import ONE, TRACE_COLUMNS

@@ -6,8 +6,8 @@ import numpy as np
 
 from segcodec.codec.encoder import frame as frame_encoder
 from segcodec.codec.encoder.effort import Effort
-from segcodec.codec.encoder.guidance import Guidance
-from segcodec.codec.encoder.progress import SPLITS, Progress
+from segcodec.codec.encoder.search.findings import SPLITS, Progress
+from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.training.corpus import Corpus, Excerpt, observing
 from segcodec.kernels.native.memory import columns
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segcodec.codec.seda.layers import FRACTION_BITS, WIDTHS, Shape
-from segcodec.codec.seda.model import MAX_SHIFT, Weights
+from segcodec.codec.networks.layers import FRACTION_BITS, WIDTHS, Shape
+from segcodec.codec.networks.model import MAX_SHIFT, Weights
 from segcodec.kernels.convolution import MAX_WEIGHT
 
 _ONE = 1 << FRACTION_BITS

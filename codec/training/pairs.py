@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from segcodec.codec.encoder import filters
-from segcodec.codec.seda.inputs import GROUPS, QUANTA, Layer, Tile, gather_tile, new_tile
-from segcodec.codec.state import CTU, FrameState, Picture
+from segcodec.codec.encoder.filters import chain as filters
+from segcodec.codec.format.state import CTU, FrameState, Picture
+from segcodec.codec.networks.inputs import GROUPS, QUANTA, Layer, Tile, gather_tile, new_tile
 from segcodec.codec.training.corpus import Corpus, observing
 from segcodec.codec.video.files import open_output
 from segcodec.kernels.maps import channels_of

@@ -17,8 +17,8 @@ from torch_geometric.data import Batch, Data
 from torch_geometric.nn import GCNConv
 
 from segcodec.codec.encoder.advice.readout import FEATURES, HIDDEN, INPUTS, PARENT_FEATURES, describe_progress
-from segcodec.codec.encoder.progress import SPLITS, Progress
-from segcodec.codec.encoder.tree import ORDER
+from segcodec.codec.encoder.search.findings import SPLITS, Progress
+from segcodec.codec.encoder.search.tree import ORDER
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.training.labels import LabelledFrame, label_frames

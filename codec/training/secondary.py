@@ -5,13 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from segcodec.codec.encoder.frame import observers
-from segcodec.codec.encoder.guidance import Guidance
-from segcodec.codec.encoder.residual import KNEES, gather_secondary_input
-from segcodec.codec.recon.block import mark_cells, register_block
-from segcodec.codec.recon.inter import predict_inter
-from segcodec.codec.recon.intra import block_samples, predict_intra_planes
-from segcodec.codec.recon.residual import half_step, secondary_set, secondary_span
-from segcodec.codec.state import (
+from segcodec.codec.encoder.search.guidance import Guidance
+from segcodec.codec.encoder.search.residual import KNEES, gather_secondary_input
+from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     SECONDARY_KERNELS,
     SECONDARY_SETS,
@@ -24,6 +20,10 @@ from segcodec.codec.state import (
     Transform,
     Tree,
 )
+from segcodec.codec.recon.block import mark_cells, register_block
+from segcodec.codec.recon.inter.prediction import predict_inter
+from segcodec.codec.recon.intra import block_samples, predict_intra_planes
+from segcodec.codec.recon.residual import half_step, secondary_set, secondary_span
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.training.corpus import Corpus, observing
 from segcodec.kernels.native.functions import inline, unit

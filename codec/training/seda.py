@@ -14,8 +14,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.seda.layers import FRACTION_BITS
-from segcodec.codec.seda.model import Model
+from segcodec.codec.networks.layers import FRACTION_BITS
+from segcodec.codec.networks.model import Model
 from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.training.pairs import make_pairs, open_pairs
 from segcodec.codec.training.scenes import split_scenes

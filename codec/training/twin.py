@@ -1,4 +1,4 @@
-"""SEDA's trainable twin, in floating point. codec/seda/network.py is the integer network."""
+"""SEDA's trainable twin, in floating point. codec/networks/network.py is the integer network."""
 
 import itertools
 import math
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segcodec.codec.seda.layers import (
+from segcodec.codec.networks.layers import (
     ATTENTION,
     FRACTION_BITS,
     HEADS,
@@ -16,7 +16,7 @@ from segcodec.codec.seda.layers import (
     VALUE_HEADS,
     layer_shapes,
 )
-from segcodec.codec.seda.model import Model
+from segcodec.codec.networks.model import Model
 from segcodec.codec.training.mirrored import MirroredConvolution
 from segcodec.kernels.attention import OFFSET_BITS, SLOTS
 

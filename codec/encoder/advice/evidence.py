@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from segcodec.codec.encoder.progress import SPLITS, Progress
-from segcodec.codec.encoder.workspace import Search, cells_of, source_of
-from segcodec.codec.state import Block, Tree, plane_size
+from segcodec.codec.encoder.search.findings import SPLITS, Progress
+from segcodec.codec.encoder.search.workspace import Search, cells_of, source_of
+from segcodec.codec.format.state import Block, Tree, plane_size
 from segcodec.codec.syntax.partition import PART_COUNTS, PARTS
 from segcodec.kernels.distortion import sse
 from segcodec.kernels.native.functions import inline, unit

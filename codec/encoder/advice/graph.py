@@ -9,9 +9,9 @@ from functools import cache
 import numpy as np
 
 from segcodec.codec.encoder.advice.texture import BAND_ITEMS, Measure, as_features, band_mean, measure_bands
-from segcodec.codec.encoder.guidance import LEVELS, Graph, Guidance, cell_weights
-from segcodec.codec.recon.compensate import Area, set_area
-from segcodec.codec.state import FrameState, Mode, Tree, block_covering, has_residual
+from segcodec.codec.encoder.search.guidance import LEVELS, Graph, Guidance, cell_weights
+from segcodec.codec.format.state import FrameState, Mode, Tree, block_covering, has_residual
+from segcodec.codec.recon.inter.compensate import Area, set_area
 from segcodec.codec.weights import load_weights
 from segcodec.kernels.dense import MAX_DEGREE, WIDTH, Dense, convolve_graph, new_dense
 from segcodec.kernels.native.functions import inline, unit

@@ -15,12 +15,12 @@ from segcodec.codec.encoder.advice.texture import (
     band_mean,
     measure_bands,
 )
-from segcodec.codec.encoder.guidance import LEVELS, cell_weights
-from segcodec.codec.encoder.progress import NODE_FEATURES, SPLITS, Advisor, Progress
-from segcodec.codec.encoder.trellis import NEVER
-from segcodec.codec.encoder.workspace import Memory, Search
-from segcodec.codec.recon.compensate import Area, set_area
-from segcodec.codec.state import Mode, Tree, block_covering, is_skipped
+from segcodec.codec.encoder.search.findings import NODE_FEATURES, SPLITS, Advisor, Progress
+from segcodec.codec.encoder.search.guidance import LEVELS, cell_weights
+from segcodec.codec.encoder.search.trellis import NEVER
+from segcodec.codec.encoder.search.workspace import Memory, Search
+from segcodec.codec.format.state import Mode, Tree, block_covering, is_skipped
+from segcodec.codec.recon.inter.compensate import Area, set_area
 from segcodec.codec.syntax.partition import Node, Split
 from segcodec.kernels.dense import WIDTH, apply_dense
 from segcodec.kernels.native.functions import inline, unit

@@ -4,8 +4,8 @@ import enum
 
 import numpy as np
 
-from segcodec.codec.recon.compensate import Area, compensate, set_area
-from segcodec.codec.state import FrameState, Motion, Picture
+from segcodec.codec.format.state import FrameState, Motion, Picture
+from segcodec.codec.recon.inter.compensate import Area, compensate, set_area
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, sample_at

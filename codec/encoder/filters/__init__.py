@@ -1,0 +1,1 @@
+"""Choosing each frame's loop filters."""

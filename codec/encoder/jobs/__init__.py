@@ -1,0 +1,1 @@
+"""Long jobs: resuming them, and sharing them among machines."""

@@ -1,0 +1,1 @@
+"""What the encoder learns from the source before it codes a frame."""

@@ -1,0 +1,162 @@
+"""Preparing each frame with knowledge of those that follow."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from segcodec.codec.encoder.lookahead.allocation import masking_offsets, qp_offsets
+from segcodec.codec.encoder.lookahead.grouping import Run, nearest_references, usable_aids
+from segcodec.codec.encoder.lookahead.propagation import Link, Propagation, propagate
+from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.encoder.lookahead.temporal_filter import filtered_picture
+from segcodec.codec.encoder.rate.control import Forecast
+from segcodec.codec.encoder.rate.forecast import forecast
+from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
+from segcodec.codec.format.pictures import coded_depth, coded_size
+from segcodec.codec.format.state import Picture
+from segcodec.codec.format.structure import TOP_LAYER, Slot
+from segcodec.codec.format.tools import Aid
+from segcodec.codec.scheduler import spread
+from segcodec.codec.settings import EncoderSettings
+from segcodec.codec.video.format import VideoFormat
+from segcodec.kernels.plane import Plane
+
+_OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a QP gives like quality in each
+
+
+@dataclass
+class FramePlan:
+    index: int  # in the input
+    target: Picture
+    qps: np.ndarray  # unrounded, for each 16x16 cell
+    vectors: np.ndarray  # [list][16x16 cell][axis], towards each list's first reference
+
+
+def _original(source: Source) -> Plane:
+    return source.picture.planes[0]
+
+
+def _target(source: Source) -> Plane:
+    return source.target.planes[0]
+
+
+def _window(run: Run, following: Run | None) -> list[Run]:
+    return [run] if following is None or following.is_key else [run, following]
+
+
+class Lookahead:
+    def __init__(self, video: VideoFormat, settings: EncoderSettings) -> None:
+        self.video, self.settings, self.aids = video, settings, usable_aids(settings)
+        width, height = coded_size(video)
+        self.grid = -(-height // 16), -(-width // 16)
+        self.propagation = Propagation(finer=TUNING.finer, bi_share=TUNING.bi_share, depth=coded_depth(video))
+        self.set_qp(settings.qp)
+        self._before: list[Source] = []
+
+    def set_qp(self, qp: float) -> None:
+        self.qp = qp
+        self.propagation.distortion = TUNING.distortion * squared_error_per_bit(
+            self._leaf_qp(qp), self.propagation.depth
+        )
+
+    def forecasts(self, run: Run, following: Run | None) -> list[Forecast]:
+        """From unfiltered pictures, so that they are the same whether or not earlier groups were planned."""
+        low_delay = self.settings.gop == "low-delay"
+        windows = [(run, following), (following, None)] if following else [(run, None)]
+        return [
+            forecast(own, self._offsets(own, _window(own, after), _original), self._leaf_qp, low_delay)
+            for own, after in windows
+        ]
+
+    def plan(self, run: Run, following: Run | None) -> list[FramePlan]:
+        """A group's frames in coding order. Only random access uses the group that follows."""
+        window = _window(run, following)
+        pairs = [
+            (each.known[slot.order], each.known[order])
+            for each in window
+            for slot in each.slots
+            for order in nearest_references(slot)
+        ]
+        spread(lambda pair: pair[0].motion(pair[1]), pairs)
+        if Aid.MCTF in self.aids:
+            before = [] if run.is_key else self._before
+            self._filter(run, before + [source for each in window for source in each.sources])
+            self._before = run.sources[-max(TUNING.filter_radii) :]
+        plans = []
+        for slot, offsets in zip(run.slots, self._offsets(run, window, _target), strict=True):
+            source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
+            for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
+                vectors[side] = source.motion(run.known[orders[0]]).vectors
+            plans.append(FramePlan(source.index, source.target, self._leaf_qp(self.qp) + offsets, vectors))
+        return plans
+
+    def _leaf_qp(self, qp: float) -> float:
+        offset = (TUNING.leaf_qp_offset + TUNING.leaf_qp_slope * qp) * min(qp / 16, 1)
+        return qp + offset * _OFFSET_SHARES[self.settings.gop]
+
+    def _offsets(self, run: Run, window: list[Run], luma: Callable[[Source], Plane]) -> list[np.ndarray]:
+        """By slot and 16x16 cell, from the QP of a frame that nothing refers to."""
+        importance = {}
+        if Aid.TPL in self.aids:
+            importance = (
+                self._importance(window, luma)
+                if self.settings.gop == "random-access"
+                else self._inheritance(run)
+            )
+        offsets = [
+            qp_offsets(importance[slot.order])
+            if slot.order in importance
+            else np.full(self.grid, self._fixed_offset(slot), float)
+            for slot in run.slots
+        ]
+        if self.settings.tune == "ssim":
+            for slot, cells in zip(run.slots, offsets, strict=True):
+                cells += masking_offsets(run.known[slot.order].picture.planes[0], self.propagation.depth)
+        return offsets
+
+    def _filter(self, run: Run, around: list[Source]) -> None:
+        def filter_frame(slot: Slot) -> None:
+            source = run.known[slot.order]
+            cuts = [each.index for each in around if each.is_cut]
+            scene = [
+                each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)
+            ]
+            source.target = filtered_picture(source, scene, min(slot.layer, TOP_LAYER), self.qp, self.video)
+
+        spread(filter_frame, run.slots)
+
+    def _importance(self, window: list[Run], luma: Callable[[Source], Plane]) -> dict[int, np.ndarray]:
+        """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
+        importance = {order: np.ones(self.grid, np.float32) for run in window for order in run.known}
+        for run in reversed(window):
+            for slot in reversed(run.slots[run.is_key :]):
+                source, links = run.known[slot.order], Link(2)
+                for side, order in enumerate(nearest_references(slot)):
+                    other = run.known[order]
+                    links[side] = Link(
+                        plane=luma(other), field=source.motion(other), importance=importance[order]
+                    )
+                own = importance[slot.order]
+                propagate(luma(source), own, links, len(nearest_references(slot)), self.propagation)
+        return importance
+
+    def _inheritance(self, run: Run) -> dict[int, np.ndarray]:
+        """Importance without looking ahead: later frames should inherit as much as this one did."""
+        importance, ones = {}, np.ones(self.grid, np.float32)
+        for slot in run.slots[run.is_key :]:
+            source, previous = run.known[slot.order], run.known[slot.order - 1]
+            inherited = np.zeros(self.grid, np.float32)
+            link = Link(plane=previous.target.planes[0], field=source.motion(previous), importance=inherited)
+            propagate(source.target.planes[0], ones, link, 1, self.propagation)
+            share, importance[slot.order] = np.minimum(inherited, 1) * np.float32(TUNING.persistence), ones
+            for _ in range(TUNING.low_delay_heirs[slot.layer]):
+                importance[slot.order] = 1 + share * importance[slot.order]
+        return importance
+
+    def _fixed_offset(self, slot: Slot) -> float:
+        if self.settings.gop == "intra":
+            return 0
+        if self.settings.gop == "low-delay":
+            return TUNING.low_delay_qp_offsets[slot.layer]
+        return TUNING.key_qp_offset if slot.is_key else TUNING.layer_qp_offsets[min(slot.layer, TOP_LAYER)]

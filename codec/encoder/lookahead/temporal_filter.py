@@ -1,0 +1,37 @@
+"""The temporal pre-filter: frames that many others are predicted from lose what those do not share."""
+
+from collections.abc import Sequence
+
+from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
+from segcodec.codec.format.pictures import new_picture, plane_shifts
+from segcodec.codec.format.state import Picture
+from segcodec.codec.scheduler import spread
+from segcodec.codec.video.format import VideoFormat
+from segcodec.kernels.plane import extend_borders
+from segcodec.kernels.temporal import Blend, Neighbour, filter_temporally
+
+
+def filtered_picture(
+    source: Source, around: Sequence[Source], layer: int, qp: float, video: VideoFormat
+) -> Picture:
+    """`around` are frames of the same scene. With none near enough, the picture is left as it is."""
+    others = [other for other in around if 0 < abs(other.index - source.index) <= TUNING.filter_radii[layer]]
+    if not others:
+        return source.picture
+    picture, neighbours = new_picture(video), Neighbour(len(others))
+    for number, (other, field) in enumerate(zip(others, spread(source.fine_motion, others), strict=True)):
+        neighbours[number].field = field
+        fading = TUNING.filter_decay ** (abs(other.index - source.index) - 1)
+        neighbours[number].strength = TUNING.filter_strengths[layer] * fading
+    tolerance = TUNING.filter_tolerance * squared_error_per_bit(qp, source.depth)
+    for plane, (shift_x, shift_y) in enumerate(plane_shifts(video)):
+        for number, other in enumerate(others):
+            neighbours[number].plane = other.picture.planes[plane]
+        blend = Blend(
+            shift_x=shift_x, shift_y=shift_y, depth=source.depth, block_share=TUNING.filter_block_share
+        )
+        blend.tolerance = tolerance / (TUNING.chroma_weight if plane else 1)
+        filter_temporally(picture.planes[plane], source.picture.planes[plane], neighbours, len(others), blend)
+        extend_borders(picture.planes[plane])
+    return picture

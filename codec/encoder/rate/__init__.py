@@ -1,0 +1,1 @@
+"""Meeting a bit rate."""

@@ -1,0 +1,1 @@
+"""Choosing each unit's blocks, modes and levels."""

@@ -1,0 +1,142 @@
+"""What a motion costs: roughly, from its plain luma prediction, and in earnest."""
+
+import numpy as np
+
+from segcodec.codec.encoder.search.counting import header_bits, prediction_bits
+from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual
+from segcodec.codec.encoder.search.workspace import (
+    CACHED_MOTIONS,
+    TRIED_MOTIONS,
+    Search,
+    cells_of,
+    error_cost,
+    estimated_cost,
+    keep_if_best,
+    source_of,
+)
+from segcodec.codec.format.state import Block, Correction, Motion
+from segcodec.codec.recon.inter.compensate import Area, combine, fetch, set_area
+from segcodec.codec.recon.inter.correction import Surround, apply_correction, correct_plane, gather_surround
+from segcodec.codec.recon.inter.overlap import apply_overlap
+from segcodec.codec.recon.inter.prediction import follows_flow, predict_inter
+from segcodec.kernels.distortion import hadamard_error
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I16
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
+from segcodec.kernels.vector import local, reinterpret, same, scratch
+
+FLOW_GAIN = 0.96  # what optical flow is expected to leave of a plain prediction's cost
+
+
+@unit
+def predict_plainly(out: I16, search: Search, block: Block, motion: Motion) -> None:
+    """A block's luma without refinement. A list that has not changed since the last call is reused."""
+    area, held = set_area(local(Area), block.x, block.y, block.width, block.height), search.fetched
+    for side in range(2):
+        reference, vector = motion.reference[side], reinterpret(motion.vector[side], np.int32)[0]
+        held_vector = reinterpret(held.vector[side], np.int32)
+        if reference >= 0 and (reference != held.reference[side] or vector != held_vector[0]):
+            fetch(search.halves[side], search.frame, motion, side, 0, area, False)
+            held.reference[side], held_vector[0] = reference, vector
+    combine(out, search.frame, motion, search.halves[0], search.halves[1], block.width, block.height)
+
+
+@inline
+def _slot(motion: Motion) -> int:
+    words = reinterpret(motion, np.int32)
+    return (
+        words[0] * 0x9E3779B1
+        + words[1] * 0x85EBCA77
+        + reinterpret(motion.reference, np.int16)[0] * 0xC2B2AE3D
+    ) >> 28 & (CACHED_MOTIONS - 1)
+
+
+@unit
+def motion_cost(search: Search, block: Block, motion: Motion) -> float:
+    """The estimated cost of the plain luma prediction."""
+    entry = search.cell_costs[_slot(motion)]
+    if entry.stamp != search.stamp or not same(entry.motion, motion):
+        entry.motion, entry.stamp, entry.known = motion, search.stamp, 0
+    left, top, across, down = block.x >> 3 & 7, block.y >> 3 & 7, block.width >> 3, block.height >> 3
+    cells = cells_of(block)
+    if search.tried_count < TRIED_MOTIONS:
+        search.tried_motions[search.tried_count] = _slot(motion)
+        search.tried_count += 1
+    if cells & ~entry.known:
+        predicted, (source, stride) = scratch(np.int16, BLOCK_AREA), source_of(search, block, 0)
+        predict_plainly(predicted, search, block, motion)
+        for y in range(down):
+            for x in range(across):
+                tile, wanted = predicted + 8 * (y * STRIDE + x), source + 8 * (y * stride + x)
+                error = hadamard_error(wanted, stride, tile, STRIDE, 8, 8, search.frame.depth, search.knee)
+                entry.costs[top + y][left + x] = error
+        entry.known |= cells
+    cost = 0
+    for y in range(top, top + down):
+        for x in range(left, left + across):
+            cost += entry.costs[y][x]
+    return search.weights[0] * cost
+
+
+@unit
+def block_estimate(search: Search, block: Block) -> float:
+    """For a block that moves as one: its syntax and its prediction's error."""
+    gain = FLOW_GAIN if follows_flow(search.frame, block.motion) else 1.0
+    return gain * motion_cost(search, block, block.motion) + prediction_bits(search, block)
+
+
+@unit
+def _add_residuals(search: Search, error: float, transforms: int) -> float:
+    """Gives the trial's planes their residuals, and returns its cost."""
+    trial = search.trial
+    for plane in range(search.frame.plane_count):
+        error += choose_residual(search, trial, plane, transforms, search.effort.transforms)
+    return error + header_bits(search, trial.block)
+
+
+@unit
+def try_inter(search: Search, block: Block) -> None:
+    """Codes a block whose motion is set, without a residual and, if that looks promising, with one."""
+    frame, trial, effort = search.frame, search.trial, search.effort
+    trial.block = block
+    predict_inter(trial.prediction, frame, block, frame.plane_count)
+    apply_correction(trial.prediction, frame, block, frame.plane_count)
+    apply_overlap(trial.prediction, search.overlap, frame, block, frame.plane_count)
+    error = 0.0
+    for plane in range(frame.plane_count):
+        error += error_cost(search, block, plane, trial.prediction + plane * BLOCK_AREA)
+    bare = trial.cost = error + header_bits(search, block)
+    estimate = estimated_cost(search, block, 0, trial.prediction) + prediction_bits(search, block)
+    search.best_estimate = min(search.best_estimate, estimate)
+    if estimate <= search.best_estimate * (1 + effort.shortlist_margin) / 2:
+        trial.cost = _add_residuals(search, error, ONLY_DCT)
+        if (
+            trial.cost < search.best.cost * effort.transform_margin
+            and trial.cost < bare * effort.transform_margin
+        ):
+            trial.cost = _add_residuals(search, error, ANY_TRANSFORM)
+        if bare <= trial.cost:
+            trial.block, trial.cost = block, bare
+    keep_if_best(search)
+
+
+@unit
+def try_corrections(search: Search) -> None:
+    """Tries the best block again, with the correction that helps its luma most, if one does."""
+    block, surround, corrected = local(Block), scratch(Surround, 1), scratch(np.int16, BLOCK_AREA)
+    block[0] = search.best.block
+    for plane in range(3):
+        block.residual[plane].count = 0
+    lowest = estimated_cost(search, block, 0, search.best.prediction) + prediction_bits(search, block) + 1
+    gather_surround(surround, search.frame, block, 0)
+    best: int = Correction.NONE
+    for correction in range(Correction.RELIGHT, Correction.SPREAD + 1):
+        block.correction = correction
+        copy_block(corrected, STRIDE, search.best.prediction, STRIDE, block.width, block.height)
+        correct_plane(corrected, search.frame, block, 0, surround)
+        cost = estimated_cost(search, block, 0, corrected) + prediction_bits(search, block)
+        if cost < lowest:
+            lowest, best = cost, correction
+    if best != Correction.NONE:
+        block.correction = best
+        try_inter(search, block)

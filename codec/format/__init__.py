@@ -1,0 +1,1 @@
+"""What the syntax and the reconstruction both need."""

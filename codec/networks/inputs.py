@@ -1,0 +1,253 @@
+"""What the network sees of a tile: its samples, its two aligned references, and how it was coded."""
+
+import enum
+
+import numpy as np
+
+from segcodec.codec.format.state import (
+    BLOCKS_PER_CTU,
+    CTU,
+    MAX_QP,
+    Block,
+    FrameState,
+    Mode,
+    Motion,
+    Tree,
+    motion_cell,
+    plane_range,
+    plane_size,
+    unit_index,
+)
+from segcodec.codec.recon.inter.candidates import scale_vector
+from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, is_bi, set_area
+from segcodec.codec.recon.residual import add_residual
+from segcodec.kernels.maps import (
+    GAIN_BITS,
+    RUN,
+    SLACK,
+    ZERO,
+    Grid,
+    detail_at,
+    feature,
+    halve_plane,
+    pack_luma_detail,
+    pack_luma_difference,
+    packed,
+    row_of,
+    samples_at,
+)
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I16, I32, Record, embed, table
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block, extend_edges, new_plane, sample_at
+from segcodec.kernels.vector import clip, load, local, log2, same, scratch, splat, store
+
+TILE = 256  # luma samples a side; the network sees nothing beyond a tile
+MAP_AREA = (TILE // 2 + 2) * (TILE // 2 + 1) + 2 * SLACK + 15 & ~15 | 16
+GROUPS = 8
+_CHROMA_CHANNELS = 8 * RUN
+# The inputs and outputs are measured in quanta, which grow with the frame's QP as its errors do.
+QUANTA = table(np.round(64 * 2 ** ((np.arange(MAX_QP + 1) - 16) / 8)), np.int32)  # in 1/64 of a 10-bit level
+
+
+class Layer(enum.IntEnum):
+    """The tile's pictures."""
+
+    CURRENT = 0
+    FIRST = 1  # aligned references
+    SECOND = 2
+    RESIDUAL = 3  # plus half the range
+    GREY = 4  # half the range
+
+
+class Group(enum.IntEnum):
+    """The input map. The first four groups are the luma of the layers."""
+
+    CHROMA = 4  # detail and residual
+    CHROMA_REFERENCES = 5
+    SHAPE = 6  # at a block's side; at its top or bottom; its size; its QP
+    KIND = 7  # the number of references; whether luma has a residual; the frame's QP; its layer
+
+
+class Tile(Record):
+    x: int
+    y: int
+    gain: int  # from sample differences to features
+    grid: Grid = embed()
+    planes: Plane = embed(5, 3)  # by layer; chroma has half of luma's size once gathered
+    features: I32
+
+
+def new_tile() -> Tile:
+    tile = Tile(features=np.zeros((GROUPS, MAP_AREA), np.int32))
+    for layer in Layer:
+        for plane in range(3):
+            tile.planes[layer][plane] = new_plane(TILE, TILE)
+    return tile
+
+
+@inline
+def _place(tile: Tile, frame: FrameState, layer: int, plane: int, x: int, y: int) -> I16:
+    return sample_at(
+        tile.planes[layer][plane], (x - tile.x) >> frame.shift_x[plane], (y - tile.y) >> frame.shift_y[plane]
+    )
+
+
+@unit
+def _fill(samples: I16, stride: int, width: int, height: int, value: int) -> None:
+    for y in range(height):
+        for x in range(0, width, 32):
+            store(samples + y * stride + x, splat(np.int16, 32, value))
+
+
+@inline
+def _one_sided(out: Motion, frame: FrameState, motion: Motion, side: int) -> None:
+    """A cell's motion towards one side. Where it has none, the other side's is stretched to fit."""
+    distances, other = frame.picture.distances, 1 - side
+    out.reference[side], out.reference[other] = motion.reference[side], -1
+    out.vector[side][0], out.vector[side][1] = motion.vector[side][0], motion.vector[side][1]
+    if motion.reference[side] >= 0:
+        return
+    given = distances[other][motion.reference[other]] if has_motion(motion) else distances[0][0]
+    taken = distances[side][0] == given and frame.reference_count[side] > 1 and (side or has_motion(motion))
+    out.reference[side] = int(taken)
+    scale_vector(out.vector[side], motion.vector[other], distances[side][int(taken)], given)
+
+
+@unit
+def _align(tile: Tile, frame: FrameState, block: Block) -> None:
+    """Predicts a block from each side alone, in runs of cells that move alike."""
+    samples, motion, area = scratch(np.int16, BLOCK_AREA), local(Motion), local(Area)
+    height = 8 if block.warped or block.mode == Mode.WEDGE else block.height
+    for y in range(block.y, block.y + block.height, height):
+        start = block.x
+        for x in range(block.x + 8, block.x + block.width + 8, 8):
+            cell = motion_cell(frame, frame.picture, start, y)
+            if x < block.x + block.width and same(cell, motion_cell(frame, frame.picture, x, y)):
+                continue
+            set_area(area, start, y, x - start, height)
+            if not has_motion(cell):  # an intra block borrows from the cell to its left or above
+                left = motion_cell(frame, frame.picture, max(start - 1, 0), y)
+                cell = left if has_motion(left) else motion_cell(frame, frame.picture, start, max(y - 1, 0))
+            for side in range(2):
+                _one_sided(motion, frame, cell, side)
+                for plane in range(frame.plane_count):
+                    compensate(samples, frame, motion, plane, area, False)
+                    copy_block(
+                        _place(tile, frame, Layer.FIRST + side, plane, start, y),
+                        tile.planes[0][plane].stride,
+                        samples,
+                        STRIDE,
+                        area.width >> frame.shift_x[plane],
+                        height >> frame.shift_y[plane],
+                    )
+            start = x
+
+
+@inline
+def _copy_residual(tile: Tile, frame: FrameState, block: Block, plane: int) -> None:
+    samples, (width, height) = scratch(np.int16, BLOCK_AREA), plane_size(frame, block, plane)
+    _fill(samples, STRIDE, width, height, 1 << frame.depth - 1)
+    add_residual(samples, frame, block, plane)
+    target = _place(tile, frame, Layer.RESIDUAL, plane, block.x, block.y)
+    copy_block(target, tile.planes[0][plane].stride, samples, STRIDE, width, height)
+
+
+@inline
+def _word(a: int, b: int, c: int, d: int) -> int:
+    return packed(ZERO + a, ZERO + b, ZERO + c, ZERO + d)
+
+
+@inline
+def _describe(tile: Tile, frame: FrameState, block: Block) -> None:
+    grid, width, height = tile.grid, block.width >> 1, block.height >> 1
+    size, finer = 4 * (log2(block.width * block.height) - 8), clip(4 * (frame.qp - block.qp), -48, 48)
+    references = 0 if block.mode == Mode.INTRA else 1 + is_bi(block.motion)
+    layer = -24 if frame.is_key else 6 * frame.layer - 12
+    kind = _word(16 * references - 16, 16 * (block.residual[0].count > 0), 2 * (frame.qp - 32), layer)
+    for y in range(height):
+        shape = _word(0, 24 * (y == 0 or y == height - 1), size, finer)
+        row = row_of(tile.features, grid, (block.y - tile.y >> 1) + y) + (block.x - tile.x >> 1)
+        shapes = row + Group.SHAPE * grid.area
+        for x in range(0, width, 2):
+            store(shapes + x, splat(np.int32, 2, shape))
+            store(row + Group.KIND * grid.area + x, splat(np.int32, 2, kind))
+        shapes[0] = shapes[width - 1] = shape + 24
+
+
+@unit
+def _gather_block(tile: Tile, frame: FrameState, block: Block) -> None:
+    first, end = plane_range(frame, block.tree)
+    for plane in range(first, end):
+        if block.residual[plane].count:
+            _copy_residual(tile, frame, block, plane)
+    if block.tree != Tree.CHROMA:
+        _describe(tile, frame, block)
+    if not frame.is_key:
+        _align(tile, frame, block)
+
+
+@unit
+def _pack_chroma(tile: Tile) -> None:
+    grid, gain, planes = tile.grid, tile.gain, tile.planes
+    channels = scratch(np.int32, _CHROMA_CHANNELS)
+    for y in range(grid.height):
+        for x in range(0, grid.width, RUN):
+            for index in range(2):
+                own, at = planes[Layer.CURRENT][1 + index], channels + index * RUN
+                residual = samples_at(planes[Layer.RESIDUAL][1 + index], x, y)
+                store(at, feature(detail_at(own, x, y), gain, 2))
+                store(at + 2 * RUN, feature(residual - planes[Layer.GREY][0].origin[0], gain, 4))
+                for side in range(2):
+                    difference = samples_at(planes[Layer.FIRST + side][1 + index], x, y) - samples_at(
+                        own, x, y
+                    )
+                    store(at + (4 + 2 * side) * RUN, feature(difference, gain, 4))
+            for group in range(2):
+                at = channels + 4 * group * RUN
+                words = packed(
+                    load(at, RUN), load(at + RUN, RUN), load(at + 2 * RUN, RUN), load(at + 3 * RUN, RUN)
+                )
+                store(row_of(tile.features + (Group.CHROMA + group) * grid.area, grid, y) + x, words)
+
+
+@inline
+def _start_planes(tile: Tile, frame: FrameState) -> None:
+    """In a key frame, both references are the frame itself. Absent chroma is grey."""
+    picture = frame.picture.planes
+    for layer in range(Layer.GREY + 1):
+        for plane in range(1 if layer == Layer.GREY else 3):
+            own, present = tile.planes[layer][plane], plane < frame.plane_count
+            shift_x, shift_y = (frame.shift_x[plane], frame.shift_y[plane]) if present else (1, 1)
+            own.width, own.height = 2 * tile.grid.width >> shift_x, 2 * tile.grid.height >> shift_y
+            if layer >= Layer.RESIDUAL or not present:
+                _fill(own.origin, own.stride, own.width, own.height, 1 << frame.depth - 1)
+            elif layer == Layer.CURRENT or frame.is_key:
+                source = sample_at(picture[plane], tile.x >> shift_x, tile.y >> shift_y)
+                copy_block(own.origin, own.stride, source, picture[plane].stride, own.width, own.height)
+
+
+@unit
+def gather_tile(tile: Tile, frame: FrameState, x: int, y: int) -> None:
+    """Fills the tile at (x, y) from the frame's picture and blocks."""
+    grid, planes = tile.grid, tile.planes
+    tile.x, tile.y, tile.gain = x, y, (64 << GAIN_BITS + 10 - frame.depth) // QUANTA[frame.qp]
+    grid.width, grid.height = min(frame.width - x, TILE) >> 1, min(frame.height - y, TILE) >> 1
+    grid.stride, grid.area = grid.width + 1, MAP_AREA
+    _start_planes(tile, frame)
+    for top in range(y, y + 2 * grid.height, CTU):
+        for left in range(x, x + 2 * grid.width, CTU):
+            index = unit_index(frame, left, top)
+            for number in range(frame.block_counts[index]):
+                _gather_block(tile, frame, frame.blocks[1 + index * BLOCKS_PER_CTU + number])
+    for layer in range(Layer.GREY):
+        for plane in range(1, 3):
+            own = planes[layer][plane]
+            if own.width > grid.width or own.height > grid.height:
+                halve_plane(own, own.width > grid.width, own.height > grid.height)
+    for plane in range(3):
+        extend_edges(planes[Layer.CURRENT][plane])
+    pack_luma_detail(tile.features, grid, planes[Layer.CURRENT][0], tile.gain)
+    for layer in range(Layer.FIRST, Layer.GREY):
+        base = planes[Layer.GREY if layer == Layer.RESIDUAL else Layer.CURRENT][0]
+        pack_luma_difference(tile.features + layer * grid.area, grid, planes[layer][0], base, tile.gain)
+    _pack_chroma(tile)

@@ -1,0 +1,1 @@
+"""From a block's motion syntax to its prediction."""
