@@ -71,6 +71,11 @@ def test_header_round_trips(chroma, depth):
     assert StreamReader(io.BytesIO(pack([], header))).header == header
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_header_keeps_its_version(version):
+    assert StreamReader(io.BytesIO(pack([], replace(HEADER, version=version)))).header.version == version
+
+
 def test_overhead_is_small():
     assert len(pack_header(HEADER)) == 19
     assert len(pack([Group(True, [bytes(10)] * 33)])) - 330 == 19 + (1 + 33 + 8) + 2
@@ -141,7 +146,7 @@ def test_resync_finds_a_marker_across_read_blocks(gap):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (pack_header(replace(HEADER, version=2)), "format version 2, which this release cannot read"),
+        (pack_header(replace(HEADER, version=3)), "format version 3, which this release cannot read"),
         (pack_header(replace(HEADER, tools=Tool(1 << 30))), "tool flags 0x40000000"),
         (sealed(varints(16, 16, 1, 30, 1, 0, 1, 1 << 20)), "header fields"),
         (sealed(varints(16, 16, 99, 30, 1, 0, 1, 0)), "value of 99"),

@@ -22,7 +22,7 @@ from segcodec.codec.video.format import (
 )
 
 MAGIC = b"SGC"
-VERSION = 1
+VERSION = 2  # of new streams; every earlier one is still read
 _MAX_BODY = 1024
 _LAYOUTS = [(chroma, depth) for depth in range(8, 13) for chroma in CHROMA_SHIFTS]
 
@@ -82,14 +82,14 @@ def read_header(cursor: Cursor) -> Header:
         body = cursor.take(length)
         if zlib.crc32(cursor.record).to_bytes(4, "little") != cursor.take(4):
             raise StreamError(f"damaged: the checksum at byte {cursor.position - 4} does not match")
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise unknown(f"format version {version}")
-        return _parse_body(Cursor(io.BytesIO(body)))
+        return _parse_body(Cursor(io.BytesIO(body)), version)
     except SegcodecError as error:
         raise StreamError(f"header at byte 0: {error}") from None
 
 
-def _parse_body(body: Cursor) -> Header:
+def _parse_body(body: Cursor, version: int) -> Header:
     width, height = body.varint(), body.varint()
     chroma, depth = _read_field(body, _LAYOUTS)
     fps = _read_field(body, Fraction)
@@ -104,7 +104,8 @@ def _parse_body(body: Cursor) -> Header:
     if body.peek(1):
         raise StreamError("it is longer than its fields")
     networks = optional.pop("networks", ())
-    return Header(VideoFormat(width, height, chroma, depth, fps, **optional), Tool(tools), tables, networks)
+    format = VideoFormat(width, height, chroma, depth, fps, **optional)
+    return Header(format, Tool(tools), tables, networks, version)
 
 
 def _pack_field(kind: Any, value: Any) -> bytes:
