@@ -84,7 +84,7 @@ def read_images(paths: dict[int, Path], pix_fmt: str | None, fps: Fraction | Non
 def _open(file: BinaryIO) -> Iterator[tuple[Any, Any]]:
     try:
         # A file object keeps the name from being read as a URL, and the list keeps playlists off the network.
-        container = av.open(file, "r", options={"protocol_whitelist": "file"}, metadata_errors="replace")
+        container = av.open(file, "r", options={"protocol_whitelist": "file"})
     except (av.FFmpegError, OSError):
         raise SegcodecError(
             "it is damaged, or is not a kind of video that FFmpeg knows; raw video needs --size WxH"
@@ -126,10 +126,16 @@ def _duration(container: Any, stream: Any) -> float:
 
 def _rate(stream: Any) -> Fraction:
     """The nominal rate, unless the timestamps vary so much that only their average makes sense."""
-    nominal = stream.guessed_rate
-    average = None if stream.start_time is None else stream.average_rate  # made up, without timestamps
+    nominal = _fraction(stream.guessed_rate)
+    # The average is made up where there are no timestamps.
+    average = None if stream.start_time is None else _fraction(stream.average_rate)
     rate = average if nominal and average and nominal > 1.5 * average else nominal or average or DEFAULT_FPS
     return snap_to_ntsc(rate, 0.0001)  # FFmpeg reads Matroska's 60000/1001 as 19001/317
+
+
+def _fraction(ratio: Any) -> Fraction | None:
+    """PyAV's ratio, which is zero where it is unknown."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
 
 
 def _frames(pictures: Iterable[av.VideoFrame], format: VideoFormat, timed: bool) -> Iterator[Frame]:
@@ -150,7 +156,7 @@ def _frames(pictures: Iterable[av.VideoFrame], format: VideoFormat, timed: bool)
             time = stamp - origin
             # Containers round a constant rate to their clock, often to milliseconds.
             steady = index / format.fps
-            if abs(time - steady) < max(picture.time_base, Fraction(1, 1000)) and steady > previous:
+            if abs(time - steady) < max(1 * picture.time_base, Fraction(1, 1000)) and steady > previous:
                 time = steady
         previous = time
         try:
@@ -172,7 +178,7 @@ def _format(stream: Any, picture: av.VideoFrame, pix_fmt: str | None, fps: Fract
         picture.width,
         picture.height,
         fps=fps,
-        aspect=stream.sample_aspect_ratio or None,
+        aspect=_fraction(stream.sample_aspect_ratio),
         color_range=COLOR_RANGES[picture.color_range],
         chroma_siting=_siting(picture),
         field_order=_FIELD_ORDERS.get(stream.codec_context.field_order, "progressive"),
