@@ -1,4 +1,5 @@
 import io
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -157,6 +158,23 @@ def test_a_stream_says_which_model_it_needs(tmp_path):
             pass
     with decode(stream, model=LIGHT) as video:
         assert len(list(video)) == 2
+
+
+@pytest.mark.parametrize(("name", "number"), [("light", 1), ("seda-light", 1), ("strong", 2)])
+def test_a_shipped_model_is_named_unless_a_file_has_that_name(tmp_path, monkeypatch, name, number):
+    monkeypatch.chdir(tmp_path)
+    format, frames = real_clip(2, VideoFormat(32, 32))
+    header, groups, recon = encoded(frames, format, model=name)
+    assert header.networks == (number,)
+    assert_same_frames(decoded(header, groups), recon)
+    (tmp_path / name).write_bytes(LIGHT.read_bytes())
+    assert read_model(name).id == read_model(LIGHT).id != number
+
+
+def test_a_device_needs_torch(monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(SegcodecError, match=r"--device cuda.*\[train\]"):
+        Network(shipped_model(1), "cuda")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Running the network over a frame's tiles, and adding its corrections with each unit's strength."""
 
+from functools import partial
+
 import numpy as np
 
 from segcodec.codec.format.pictures import unit_grid
@@ -7,6 +9,7 @@ from segcodec.codec.format.state import CTU, FrameState, unit_index
 from segcodec.codec.networks.inputs import QUANTA, TILE, gather_tile
 from segcodec.codec.networks.layers import FRACTION_BITS
 from segcodec.codec.networks.network import Network, workspace
+from segcodec.codec.recon.filters.chain import Choice
 from segcodec.codec.scheduler import spread
 from segcodec.kernels.maps import unpack_chroma, unpack_luma
 from segcodec.kernels.native.functions import unit
@@ -51,19 +54,34 @@ def add_corrections(frame: FrameState, plane: int, corrections: Plane, x: int, y
             store(samples, clip(load(samples, 32) + change, 0, (1 << frame.depth) - 1))
 
 
-def correct_frame(frame: FrameState, network: Network, strengths: list[np.ndarray]) -> None:
-    """Filters the picture in place. A plane's strengths are by unit, or empty where it is left alone."""
-    planes = [plane for plane in range(frame.plane_count) if len(strengths[plane])]
-    wanted = np.max([strengths[plane] for plane in planes], axis=0).reshape(
-        unit_grid(frame.width, frame.height)
-    )
+def unit_strengths(frame: FrameState, choices: list[Choice[int]]) -> np.ndarray:
+    """By plane, row and column of units. 0 leaves a unit alone."""
+    strengths = np.zeros((3, *unit_grid(frame.width, frame.height)), np.uint8)
+    for plane, choice in enumerate(choices):
+        if choice.options:
+            strengths[plane].flat = choice.by_unit
+    return strengths
 
-    def correct(corner: tuple[int, int]) -> None:
-        x, y = corner
-        if wanted[y // CTU : (y + TILE) // CTU, x // CTU : (x + TILE) // CTU].any():
+
+def tile_rows(frame: FrameState) -> int:
+    return -(-frame.height // TILE)
+
+
+def correct_row(frame: FrameState, network: Network, strengths: np.ndarray, row: int) -> None:
+    """Filters one row of tiles in place. Of the frame's samples it reads only those that it may change."""
+    y = row * TILE
+    for x in range(0, frame.width, TILE):
+        if strengths[:, y // CTU : (y + TILE) // CTU, x // CTU : (x + TILE) // CTU].any():
             corrections = workspace().planes[: frame.plane_count]
             tile_corrections(corrections, frame, network, x, y)
-            for plane in planes:
-                add_corrections(frame, plane, corrections[plane], x, y, strengths[plane])
+            for plane, own in enumerate(corrections):
+                add_corrections(frame, plane, own, x, y, strengths[plane])
 
-    spread(correct, tile_corners(frame))
+
+def correct_frame(frame: FrameState, network: Network, strengths: list[np.ndarray]) -> None:
+    """Filters the picture in place. A plane's strengths are by unit, or empty where it is left alone."""
+    whole = np.zeros((3, *unit_grid(frame.width, frame.height)), np.uint8)
+    for plane, own in enumerate(strengths):
+        if len(own):
+            whole[plane].flat = own
+    spread(partial(correct_row, frame, network, whole), range(tile_rows(frame)))

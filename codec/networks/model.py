@@ -14,7 +14,7 @@ from segcodec.codec.container.header import Header, unknown
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.layers import MAX_STAGES, Shape, layer_shapes
-from segcodec.codec.networks.names import FIRST_CUSTOM_ID, SHIPPED, model_name
+from segcodec.codec.networks.names import FIRST_CUSTOM_ID, SHIPPED, model_name, shipped_id
 from segcodec.codec.video.files import open_input
 from segcodec.codec.video.paths import StrPath
 from segcodec.codec.weights import weights_path
@@ -77,6 +77,9 @@ def _fits(layer: Weights, shape: Shape) -> bool:
 
 
 def read_model(path: StrPath) -> Model:
+    """From a file, or by the name of a shipped model."""
+    if number := shipped_id(path):
+        return shipped_model(number)
     with open_input(path) as file:
         data = file.read(MAX_FILE_BYTES + 1)
     try:

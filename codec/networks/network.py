@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from segcodec.codec.extras import require
 from segcodec.codec.networks.inputs import MAP_AREA, Layer, Tile, new_tile
 from segcodec.codec.networks.layers import (
     FRACTION_BITS,
@@ -86,6 +87,7 @@ class Network:
         }
         self.convolve: Convolve = convolve
         if device != "cpu":
+            require(f"--device {device}", "torch")
             from segcodec.codec.networks.device import TorchConvolutions
 
             self.convolve = TorchConvolutions(device)
