@@ -1,6 +1,8 @@
 """The streams in tests/conformance, which every release must decode to the hashes beside them.
 
 python tests/conformance_streams.py writes those that are not there yet. It never replaces one.
+The extreme ones have no recipe: their bins were drawn at random, with long runs of ones in the Golomb codes,
+so that vectors, warps, levels and filter coefficients reach their limits.
 """
 
 import hashlib
@@ -78,6 +80,7 @@ def recipes():
         "low-delay": (photographed, small, 18, {"gop": "low-delay", "qp": 27}),
         "intra": (photographed, small, 2, {"gop": "intra", "preset": "slow", "qp": 22}),
         "seda-tiles": (photographed, VideoFormat(328, 264), 3, {"qp": 37}),
+        "wide": (photographed, VideoFormat(1100, 260), 5, {"qp": 42}),
         "own-model": (photographed, small, 3, {"model": MODEL}),
         "finest": (noise_clip, VideoFormat(17, 9, "444", 12), 2, {"qp": 0}),
         "coarsest": (photographed, usual, 3, {"qp": 51}),

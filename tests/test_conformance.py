@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
+from conformance_random import random_hash
 from conformance_streams import FOLDER, MODEL, decoded_hash
+from conformance_tables import table_hashes
 from streams import run_python
 
 from segcodec.codec import read_info
@@ -16,6 +18,7 @@ from segcodec.codec.syntax.partition import Split
 from segcodec.kernels.native.memory import columns
 
 HASHES = {name: digest for digest, name in map(str.split, (FOLDER / "hashes.txt").read_text().splitlines())}
+RANDOM_HASHES = (FOLDER / "random.txt").read_text().split()  # by seed
 
 
 @pytest.mark.parametrize("name", HASHES)
@@ -23,9 +26,25 @@ def test_each_stream_decodes_to_its_hash(name):
     assert decoded_hash(FOLDER / f"{name}.sgc") == HASHES[name]
 
 
+@pytest.mark.parametrize("first", range(0, len(RANDOM_HASHES), 40))
+def test_random_payloads_decode_to_their_hashes(first):
+    seeds = range(first, first + 40)
+    assert [seed for seed in seeds if random_hash(seed, threads=1 + seed % 3) != RANDOM_HASHES[seed]] == []
+
+
 def test_so_do_they_all_without_vector_extensions():
-    code = "from test_conformance import *; print(*(decoded_hash(FOLDER / f'{n}.sgc') for n in HASHES))"
-    assert run_python("-c", code, NUMBA_CPU_NAME="generic").split() == list(HASHES.values())
+    code = (
+        "from test_conformance import *; print(*(decoded_hash(FOLDER / f'{n}.sgc') for n in HASHES));"
+        "print(*map(random_hash, range(40)))"
+    )
+    assert run_python("-c", code, NUMBA_CPU_NAME="generic").split() == [*HASHES.values(), *RANDOM_HASHES[:40]]
+
+
+def test_the_tables_are_as_they_were_frozen():
+    frozen = (FOLDER / "tables.txt").read_text().split()[::2]
+    found = table_hashes()
+    assert [name for name, digest in found.items() if digest not in frozen] == []
+    assert sorted(found.values()) == sorted(frozen)
 
 
 def test_they_cover_every_tool_network_and_pixel_format():
