@@ -109,7 +109,8 @@ def _stored_points(encoder: Stored, plan: Plan, clips: Sequence[Clip]) -> tuple[
     for clip in clips:
         wanted = (encoder.encoder, clip.name.casefold())
         found = [point for point in plan.stored if (point.encoder, point.clip.casefold()) == wanted]
-        fit = [p for p in found if p.frames == clip.frames and p.structure in ("", str(plan.structure))]
+        structure = str(plan.structure.at(clip.format.fps))
+        fit = [p for p in found if p.frames == clip.frames and p.structure in ("", structure)]
         points += [replace(point, clip=clip.name, encoder=encoder.label) for point in fit]
         if not fit:
             other = f"; it has {found[0].frames} frames {found[0].structure}".rstrip() if found else ""

@@ -3,13 +3,13 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.video import VideoFormat, create_video, open_video
+from segcodec.codec.video import Video, VideoFormat, create_video, open_video
 from segcodec.codec.video.format import Frame
 from segcodec.codec.video.rawname import RAW_SUFFIXES
 
@@ -31,12 +31,15 @@ class Source:
     def raw(cls, path: Path, format: VideoFormat) -> "Source":
         return cls(path, (format.width, format.height), format.pix_fmt, format.fps)
 
+    def video(self) -> AbstractContextManager[Video]:
+        raw = self.path.suffix.lower() not in {*_SELF_DESCRIBING, ".sgc"}
+        size, pix_fmt = (self.size, self.pix_fmt) if raw else (None, None)
+        return open_video(self.path, size=size, pix_fmt=pix_fmt, fps=self.fps, frames=self.frames)
+
     @contextmanager
     def open(self) -> Iterator[tuple[VideoFormat, Iterator[Frame]]]:
         """The layout without metadata, and the frames without times: all that a benchmark codes."""
-        raw = self.path.suffix.lower() not in _SELF_DESCRIBING
-        size, pix_fmt = (self.size, self.pix_fmt) if raw else (None, None)
-        with open_video(self.path, size=size, pix_fmt=pix_fmt, fps=self.fps, frames=self.frames) as video:
+        with self.video() as video:
             found = video.format
             format = VideoFormat(found.width, found.height, found.chroma, found.depth, found.fps)
             yield format, (tuple(frame) for frame in video)

@@ -6,7 +6,7 @@ import click
 import numpy as np
 
 from segcodec.bench.kernel_loops import DEPTH, Kernel, Operands, repeat_kernel
-from segcodec.cli.progress import show_progress
+from segcodec.codec.compiling import announcing_compiles
 from segcodec.kernels.native.fingerprint import target_cpu
 from segcodec.kernels.plane import BLOCK_AREA, MAX_BLOCK, extend_borders, new_plane
 
@@ -47,7 +47,7 @@ def nanoseconds(kernel: Kernel, side: int, seconds: float) -> float:
 def main(milliseconds: float) -> None:
     """Print each kernel's nanoseconds a call and, in brackets, its samples a nanosecond."""
     seconds = milliseconds / 1000
-    with show_progress("Starting", None):
+    with announcing_compiles():
         overhead = nanoseconds(Kernel.NOTHING, SIDES[0], seconds)
     click.echo(f"ns a call (samples a ns), at {DEPTH} bits, compiled for {target_cpu()[0]}")
     click.echo(" " * 19 + "".join(f"{side}x{side}".rjust(16) for side in SIDES))

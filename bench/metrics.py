@@ -3,13 +3,16 @@
 import math
 from collections.abc import Collection, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import fmean
 
 import numpy as np
 
 from segcodec.bench.clips import Source
+from segcodec.bench.colours import as_reference
+from segcodec.bench.ms_ssim import SHRINK as MS_SSIM_SHRINK
+from segcodec.bench.ms_ssim import ms_ssim
 from segcodec.bench.vmaf import MIN_SIDE as VMAF_MIN_SIDE
 from segcodec.bench.vmaf import Vmaf
 from segcodec.codec.errors import SegcodecError
@@ -27,7 +30,6 @@ METRICS = {
 SCORES = tuple(score for scores in METRICS.values() for score in scores)
 MAX_DB = 100.0  # stands for no error at all, which has no finite value
 WINDOW = 11
-MS_SSIM_SHRINK = 16  # between the first of its five scales and the last
 MS_SSIM_MIN_SIDE = 2 * MS_SSIM_SHRINK + 1
 
 Scores = dict[str, float]
@@ -53,12 +55,15 @@ def choose_metrics(names: str) -> tuple[str, ...]:
 
 
 def compare(reference: Source, distorted: Source, metrics: Collection[str] = METRICS) -> Comparison:
-    with reference.open() as (format, originals), distorted.open() as (other, copies):
-        if layout(format) != layout(other):
+    with reference.video() as originals, distorted.video() as other:
+        format = originals.format
+        if layout(format) != layout(other.format):
             raise SegcodecError(
-                f"{reference.path} is {layout(format)}, but {distorted.path} is {layout(other)}"
+                f"{reference.path} is {layout(format)}, but {distorted.path} is {layout(other.format)}"
             )
-        return measure(format, _pairs(reference, originals, distorted, copies), metrics)
+        copies, notes = as_reference(format, other.format, other)
+        result = measure(format, _pairs(reference, originals, distorted, copies), metrics)
+    return replace(result, notes=notes + result.notes)
 
 
 def layout(format: VideoFormat) -> str:
@@ -82,7 +87,7 @@ def measure(
             if "ssim" in metrics:
                 row["ssim"] = ssim(original[0], copy[0], peak)
             if "ms-ssim" in metrics and side >= MS_SSIM_MIN_SIDE:
-                row["ms_ssim"] = ms_ssim(original[0], copy[0], peak)
+                row["ms_ssim"] = ms_ssim(original[0], copy[0], peak, _window(side, MS_SSIM_SHRINK))
             if "temporal" in metrics and previous_error is not None:
                 row["temporal_psnr"] = psnr(errors[0] - previous_error, peak)
             if vmaf:
@@ -139,14 +144,6 @@ def ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
             use_sample_covariance=False,
         )
     )
-
-
-def ms_ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
-    import pytorch_msssim
-    import torch
-
-    x, y = (torch.from_numpy(plane.astype(np.float32))[None, None] for plane in (a, b))
-    return float(pytorch_msssim.ms_ssim(x, y, peak, win_size=_window(min(a.shape), MS_SSIM_SHRINK)))
 
 
 def _window(side: int, shrink: int = 1) -> int:

@@ -21,7 +21,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from llvmlite.binding import get_host_cpu_name
 
-from segcodec.bench import clips, crops, metrics, process, stopwatch, vmaf
+from segcodec.bench import clips, crops, metrics, ms_ssim, process, stopwatch, vmaf
 from segcodec.bench.clips import Clip, Source, write_video
 from segcodec.bench.contestants.base import Contestant, Structure, Task, digest_of
 from segcodec.bench.crops import Spot
@@ -65,7 +65,8 @@ class Runner:
         self.cache, self.structure, self.metrics, self.jobs = cache.absolute(), structure, chosen, jobs
         self.scratch = self.cache / "scratch"
         measuring = [
-            Path(str(module.__file__)) for module in (clips, crops, metrics, vmaf, process, stopwatch)
+            Path(str(module.__file__))
+            for module in (clips, crops, metrics, ms_ssim, vmaf, process, stopwatch)
         ]
         self.scores_name = f"scores-{digest_of([*measuring, Path(__file__)])}.json"
         self._stop = threading.Event()
@@ -93,7 +94,7 @@ class Runner:
         return outcome
 
     def _job(self, clip: Clip, contestant: Contestant, version: str, setting: str) -> Job:
-        task = Task(clip.format, clip.frames, self.structure, setting)
+        task = Task.of(clip, self.structure, setting)
         commands = (contestant.encode_command(task), contestant.decode_command(task))
         key = json.dumps([clip.digest, version, commands, machine(), platform.node()], default=str)
         return Job(
@@ -128,7 +129,7 @@ class Runner:
             values |= {f"{side}_{name}": value for name, value in costs.items()}
         size = _stream(job, job.folder).stat().st_size
         names = (job.clip.name, job.clip.frames, job.contestant.label, job.task.setting)
-        return Point(*names, size, values, str(self.structure), crop=job.folder / "decoded.png")
+        return Point(*names, size, values, str(job.task.structure), crop=job.folder / "decoded.png")
 
     def _warm_up(self, jobs: Sequence[Job], progress: Progress) -> None:
         """Code a few small frames untimed, to fill the compile cache. A wrong flag also shows here."""
@@ -148,10 +149,6 @@ class Runner:
                     raise SegcodecError(f"{job.contestant.label}: {error}") from None
 
     def _run_all(self, jobs: Sequence[Job], progress: Progress) -> list[str]:
-        if jobs and "ms-ssim" in self.metrics:
-            import torch
-
-            torch.set_num_threads(1)  # more would slow the encodes that are being timed
         failures = []
         left = Counter(job.clip.digest for job in jobs)
         pool = ThreadPoolExecutor(self.jobs)

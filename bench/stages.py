@@ -9,8 +9,7 @@ from unittest.mock import patch
 
 import click
 
-from segcodec.cli import options
-from segcodec.cli.progress import count_frames, show_progress
+from segcodec.codec.compiling import announcing_compiles
 from segcodec.codec.container import Group
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.sequence import encode_groups, stream_header
@@ -83,7 +82,7 @@ def _run(clip: str, count: int, settings: EncoderSettings) -> None:
     with open_video(clip, frames=count) as source:
         video, frames = source.format, list(source)
     header, groups = stream_header(video, settings), list[Group]()
-    with show_progress("Starting", None):  # so that compiling, linking and loading weights are not measured
+    with announcing_compiles():  # so that compiling, linking and loading weights are not measured
         list(Decoder(header, 1).groups([group for group, _ in encode_groups(frames[:1], video, settings)]))
     profiles = {
         "Encoder": profile(
@@ -92,7 +91,7 @@ def _run(clip: str, count: int, settings: EncoderSettings) -> None:
         "Decoder": profile(lambda: sum(1 for _ in Decoder(header, 1).groups(groups))),
     }
     click.echo(
-        f"{count_frames(len(frames))} of {video.width}x{video.height}, {settings.preset}, QP {settings.qp}"
+        f"{video.width}x{video.height}, frames 0 to {len(frames) - 1}, {settings.preset}, QP {settings.qp}"
     )
     _print_table(profiles, len(frames))
 
@@ -102,11 +101,11 @@ def _run(clip: str, count: int, settings: EncoderSettings) -> None:
 @click.option("--preset", type=click.Choice(PRESETS), default=EncoderSettings.preset, show_default=True)
 @click.option("--qp", type=int, default=EncoderSettings.qp, show_default=True)
 @click.option("--gop", type=click.Choice(GOPS), default=EncoderSettings.gop, show_default=True)
-@options.frames
-def main(clip: str, preset: str, qp: int, gop: str, frames: int | None) -> None:
-    """Encode and decode the start of a clip, 33 frames by default, on one thread, and time each stage."""
+@click.option("--frames", type=click.IntRange(1), default=33, show_default=True)
+def main(clip: str, preset: str, qp: int, gop: str, frames: int) -> None:
+    """Encode and decode the start of a clip on one thread, and time each stage."""
     try:
-        _run(clip, frames or 33, EncoderSettings(qp=qp, preset=preset, gop=gop, threads=1))
+        _run(clip, frames, EncoderSettings(qp=qp, preset=preset, gop=gop, threads=1))
     except (SegcodecError, OSError) as error:
         raise click.ClickException(str(error)) from None
 

@@ -47,7 +47,12 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 )
 @click.option("--root", type=_FOLDER, metavar="DIR", help="Where the data sets' files are.")
 @click.option("--gop", type=click.Choice(GOPS), default=GOPS[0], show_default=True, help="For every encoder.")
-@click.option("--keyint", default=0, metavar="N", help="Frames between key frames.  [default: 0, only one]")
+@click.option(
+    "--keyint",
+    default="0",
+    metavar="N|Ns",
+    help="Frames between key frames, or seconds: 1s is the common test conditions.  [default: 0, only one]",
+)
 @metrics_option
 @size_option
 @pix_fmt_option
@@ -64,7 +69,7 @@ def bench(
     datasets: tuple[str, ...],
     root: Path | None,
     gop: str,
-    keyint: int,
+    keyint: str,
     metrics: str,
     size: tuple[int, int] | None,
     pix_fmt: str | None,
@@ -101,7 +106,7 @@ def bench(
         raise SegcodecError("--dataset and --root go together")
     stored = read_points(points)
     plan = Plan.from_specs(
-        specs, Structure(gop, keyint), choose_metrics(metrics), stored, jobs or thread_count(None)
+        specs, Structure.parse(gop, keyint), choose_metrics(metrics), stored, jobs or thread_count(None)
     )
     clips = find_clips(paths, partial(Source, size=size, pix_fmt=pix_fmt, fps=fps, frames=frames))
     notes = []

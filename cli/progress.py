@@ -4,26 +4,15 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_COMPILING = "Compiling kernels for this machine. This can take a minute, and happens only once."
+from segcodec.codec.compiling import announcing_compiles
 
 
 @contextmanager
 def show_progress(action: str, total: int | None) -> Iterator[Callable[[], None]]:
     """Gives a function to call for each frame done."""
-    from segcodec.kernels.native.progress import report_to
-
-    with _bars(action, total) if sys.stderr.isatty() else _no_bars() as (advance, show_compiling):
-        announced = False
-
-        def compiling(done: int, steps: int) -> None:
-            nonlocal announced
-            if not announced:
-                print(_COMPILING, file=sys.stderr, flush=True)
-                announced = True
-            show_compiling(done, steps)
-
-        with report_to(compiling):
-            yield advance
+    display = _bars(action, total) if sys.stderr.isatty() else _no_bars()
+    with display as (advance, show_compiling), announcing_compiles(show_compiling):
+        yield advance
 
 
 _Display = tuple[Callable[[], None], Callable[[int, int], None]]

@@ -12,6 +12,7 @@ import click
 from segcodec.cli import options
 from segcodec.cli.progress import show_progress
 from segcodec.codec.errors import SegcodecError
+from segcodec.codec.extras import require
 from segcodec.codec.video.files import open_output
 from segcodec.codec.video.paths import check_distinct
 
@@ -59,6 +60,8 @@ def _add_table_command(part: str, summary: str) -> None:
     @train.command(part, help=summary)
     @_inputs_and_output
     def command(clips: tuple[Path, ...], output: str, overwrite: bool) -> None:
+        if part == "partition":
+            require("train partition", "torch", "torch_geometric")
         from segcodec.codec.training.corpus import Corpus
 
         trainer = importlib.import_module(f"segcodec.codec.training.{part}")
@@ -110,6 +113,7 @@ def seda(
     device: str,
 ) -> None:
     """Train SEDA, the network in the loop. `encode --model` takes the result."""
+    require("train seda", "torch", "pytorch_msssim")
     from segcodec.codec.networks.device import check_device
     from segcodec.codec.networks.model import read_model
     from segcodec.codec.training.seda import Recipe, Trainer

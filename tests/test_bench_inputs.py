@@ -41,6 +41,7 @@ def test_specs(spec, label, settings, tail):
     [
         ("x266", "unknown encoder"),
         ("x265-quick", "preset of libx265"),
+        ("svtav1-12", "preset of libsvtav1"),
         ("x265@20,30,40", "4 or more rates"),
         ("x265@20,30,40,40,50", "all different"),
         ("x265@a,b,c,d", "must be numbers"),
@@ -90,13 +91,40 @@ def test_vvenc_command(structure, wanted):
     assert wanted in command
 
 
-def test_hm_configuration_must_have_the_benchmarks_delay(tmp_path):
+@pytest.mark.parametrize(
+    ("gop", "flags", "tail"),
+    [
+        ("intra", "--additional ALF=0 --tier high", "--tier high --additional GOPSize=1:MCTF=0:ALF=0"),
+        ("low-delay", "--additional=MCTF=1 --additional SAO=0", "PicReordering=0:MCTF=0:MCTF=1:SAO=0"),
+        ("random-access", "--additional ALF=0", "--intraperiod 32 --additional ALF=0"),
+    ],
+)
+def test_vvencs_additional_settings_are_joined_with_the_users_last(gop, flags, tail):
+    vvenc = parse(f"vvenc '{sys.executable}' {flags}", Structure(gop))
+    command = " ".join(map(str, vvenc.encode_command(Task(VideoFormat(64, 48), 9, Structure(gop), "27"))))
+    assert command.endswith(tail) and command.count("--additional") == 1
+
+
+def test_a_second_is_the_intra_period_of_the_common_test_conditions():
+    second = Structure.parse("random-access", "1s")
+    rates = (1, 20, 24, Fraction(30000, 1001), 50, 60, 100, 120)
+    assert [second.at(fps).period for fps in rates] == [32, 32, 32, 32, 64, 64, 96, 128]
+    assert Structure.parse("low-delay", "48").at(30) == Structure("low-delay", 48)
+    for text in ("0s", "-1", "1.5", "s", "1 s"):
+        with pytest.raises(SegcodecError, match="takes frames"):
+            Structure.parse("random-access", text)
+
+
+def test_hm_configuration_must_fit_the_benchmarks_structure(tmp_path):
     config = tmp_path / "random access.cfg"
     config.write_text("GOPSize : 2\nFrame1:  B  2  1\nFrame2:  B  1  2\n")
     spec = f"hm '{sys.executable}' '{config}'"
     assert parse(spec, Structure()).label == "hm"
     with pytest.raises(SegcodecError, match="is for random-access, but"):
         parse(spec, Structure("low-delay"))
+    assert parse(spec, Structure(keyint=6)) == parse(spec, Structure(seconds=1))
+    with pytest.raises(SegcodecError, match="a multiple of 2, the GOP size"):
+        parse(spec, Structure(keyint=5))
 
 
 @pytest.mark.parametrize(

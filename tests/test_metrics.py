@@ -11,6 +11,7 @@ from scipy.ndimage import gaussian_filter
 
 from segcodec.bench import metrics
 from segcodec.bench.clips import Source, write_video
+from segcodec.bench.colours import as_reference
 from segcodec.cli.compare import compare
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video import VideoFormat
@@ -93,6 +94,20 @@ def test_ssim_is_wangs_formula_and_near_ffmpegs(footage, depth):
     )
 
 
+@pytest.mark.parametrize(
+    ("width", "height", "depth", "window"),
+    [(192, 176, 8, 11), (177, 163, 10, 11), (99, 70, 12, 5), (33, 41, 8, 3)],
+)
+def test_ms_ssim_equals_pytorch_msssims(width, height, depth, window):
+    library, torch = map(pytest.importorskip, ("pytorch_msssim", "torch"))
+    format, frames = real_clip(1, VideoFormat(width, height, "400", depth), "bigbuckbunny")
+    inverted = [(2**depth - 1 - frames[0][0],)]
+    for copies in (noisy(format, frames, 1), noisy(format, frames, 20), flat(format, 1), inverted):
+        pair = (torch.from_numpy(clip[0][0].astype(np.float32))[None, None] for clip in (frames, copies))
+        theirs = float(library.ms_ssim(*pair, 2**depth - 1, win_size=window))
+        assert scores(format, frames, copies, ["ms-ssim"]).means["ms_ssim"] == pytest.approx(theirs, abs=2e-5)
+
+
 def test_every_score_falls_with_noise_and_ignores_depth(footage):
     means = {}
     for depth, sigma in [(8, 4), (8, 12), (9, 12), (12, 12)]:
@@ -156,6 +171,42 @@ def test_clips_that_differ_get_a_message(tmp_path, format, count, message):
     with pytest.raises(SegcodecError, match=message) as raised:
         metrics.compare(Source(tmp_path / "a.y4m"), Source(tmp_path / "b.y4m"))
     assert str(raised.value).startswith(str(tmp_path / "a.y4m") + " ")
+
+
+@pytest.mark.parametrize("depth", [8, 10])
+@pytest.mark.parametrize("order", [("limited", "full"), ("full", "limited")])
+def test_one_picture_in_two_ranges_scores_as_the_same(tmp_path, depth, order):
+    peak, unit = 2**depth - 1, 2 ** (depth - 8)
+    samples = {
+        "limited": [(16 * unit, 235 * unit), (128 * unit, 240 * unit), (128 * unit, 128 * unit)],
+        "full": [(0, peak), (128 * unit, peak), (128 * unit, 128 * unit)],
+    }
+    for name in order:
+        format = VideoFormat(2, 1, "444", depth, color_range=name)
+        write_video(
+            tmp_path / f"{name}.y4m", format, [tuple(np.array([p], format.dtype) for p in samples[name])]
+        )
+    result = metrics.compare(*(Source(tmp_path / f"{name}.y4m") for name in order), ["psnr"])
+    assert result.means["psnr_yuv"] == 100
+    assert result.notes == [
+        "the reference has {} range, so the other video was converted from {}".format(*order)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "note"),
+    [
+        ({"color_range": "full"}, {}, "does not say"),
+        ({"color_range": "limited"}, {}, None),
+        ({"matrix": 1}, {"matrix": 6}, "colour matrices"),
+        ({"matrix": 5}, {"matrix": 6}, None),
+    ],
+)
+def test_colours_that_may_differ_get_a_note_and_keep_their_samples(first, second, note):
+    frames = flat(VideoFormat(8, 8), 1)
+    same, notes = as_reference(VideoFormat(8, 8, **first), VideoFormat(8, 8, **second), frames)
+    assert same is frames
+    assert [note in text for text in notes] == [True] * bool(note)
 
 
 def test_command_compares_raw_with_y4m(tmp_path):

@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
+from typing import Self
 
+from segcodec.bench.clips import Clip
 from segcodec.bench.process import Command
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.settings import EncoderSettings
@@ -15,6 +18,7 @@ from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.format import planar_layout
 
 QPS = ("22", "27", "32", "37")
+GROUP = 32  # frames in a group of VTM and VVenC; those of the other encoders divide it
 
 
 @dataclass(frozen=True)
@@ -23,9 +27,25 @@ class Structure:
 
     gop: str = "random-access"
     keyint: int = 0  # 0 is one key frame
+    seconds: Fraction | None = None  # in place of `keyint`, which then depends on the clip
 
     def __post_init__(self) -> None:
         EncoderSettings(gop=self.gop, keyint=self.keyint)
+
+    @classmethod
+    def parse(cls, gop: str, keyint: str) -> Self:
+        """`keyint` is frames, as in 64, or seconds, as in 1s."""
+        if re.fullmatch(r"\d{1,10}", keyint):
+            return cls(gop, int(keyint))
+        if re.fullmatch(r"\d{1,4}(\.\d{1,4})?s", keyint) and (seconds := Fraction(keyint[:-1])):
+            return cls(gop, seconds=seconds)
+        raise SegcodecError(f"--keyint takes frames, as in 64, or seconds, as in 1s, not {keyint!r}")
+
+    def at(self, fps: Fraction) -> "Structure":
+        """With seconds turned into the nearest number of whole groups, as JVET's test conditions do."""
+        if self.seconds is None:
+            return self
+        return Structure(self.gop, GROUP * max(1, int(self.seconds * fps / GROUP + Fraction(1, 2))))
 
     @property
     def period(self) -> int:
@@ -33,7 +53,8 @@ class Structure:
         return 1 if self.gop == "intra" else self.keyint
 
     def __str__(self) -> str:
-        return self.gop if self.gop == "intra" else f"{self.gop} keyint {self.keyint}"
+        keyint = f"{float(self.seconds):g}s" if self.seconds else self.keyint
+        return self.gop if self.gop == "intra" else f"{self.gop} keyint {keyint}"
 
 
 @dataclass(frozen=True)
@@ -48,6 +69,10 @@ class Task:
     stream: Path = Path("stream")
     recon: Path = Path("recon.yuv")  # if the encoder writes this, the decoded video must equal it
     decoded: Path = Path("decoded.yuv")
+
+    @classmethod
+    def of(cls, clip: Clip, structure: Structure, setting: str) -> Self:
+        return cls(clip.format, clip.frames, structure.at(clip.format.fps), setting)
 
     @property
     def size(self) -> str:

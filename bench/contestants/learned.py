@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from importlib.metadata import version
-from importlib.util import find_spec
 from pathlib import Path
 
 from segcodec.bench.contestants.base import Contestant, Task, digest_of, odd_chroma
 from segcodec.bench.process import Command, python_module
-from segcodec.codec.errors import SegcodecError
+from segcodec.codec.extras import require
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.format import check_choice
 
@@ -22,8 +21,7 @@ class Ssf2020(Contestant):
     checkpoints: bool = False
 
     def __post_init__(self) -> None:
-        if not find_spec("compressai"):
-            raise SegcodecError("ssf2020 needs CompressAI: pip install 'segcodec[compressai]'")
+        require("ssf2020", "compressai")
         for setting in () if self.checkpoints else self.settings:
             check_choice("quality of ssf2020", setting, ZOO_QUALITIES)
 

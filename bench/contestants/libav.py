@@ -99,7 +99,7 @@ class X265(Libav):
 
 class SvtAv1(Libav):
     library, demuxer, suffix = "libsvtav1", "obu", ".obu"
-    presets = tuple(map(str, range(14)))
+    presets = tuple(map(str, range(12)))  # it takes 12 and 13, but runs 11 for them
     default_preset = "6"
     default_settings = ("22", "34", "46", "58")
     min_side = 4

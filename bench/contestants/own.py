@@ -28,7 +28,7 @@ class Segcodec(Contestant):
                 )
 
     def version(self) -> str:
-        libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "torch"))
+        libraries = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy"))
         variables = sorted(
             f", {name}={value}"
             for name, value in os.environ.items()

@@ -6,14 +6,26 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from segcodec.bench.contestants.base import Contestant, Structure, Task, digest_of, named_files, odd_chroma
+from segcodec.bench.contestants.base import (
+    GROUP,
+    Contestant,
+    Structure,
+    Task,
+    digest_of,
+    named_files,
+    odd_chroma,
+)
 from segcodec.bench.contestants.libav import libav_decode_command, libav_version
 from segcodec.bench.process import Command
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.format import check_choice
 
-_VVENC_GROUP = 32
+_VVENC_ADDITIONAL: dict[str, tuple[str, ...]] = {
+    "random-access": (),
+    "low-delay": ("GOPSize=8", "PicReordering=0", "MCTF=0"),
+    "intra": ("GOPSize=1", "MCTF=0"),
+}
 
 
 def find_executable(name: str) -> Path:
@@ -51,18 +63,28 @@ class Vvenc(Executable):
 
     def encode_command(self, task: Task) -> Command:
         # A period of 0 would mean one second, so one key frame is a period longer than the clip.
-        period = task.structure.period or _VVENC_GROUP * (task.frames // _VVENC_GROUP + 1)
-        delay = {
-            "random-access": [],
-            "low-delay": ["--refreshtype", "0", "--additional", "GOPSize=8:PicReordering=0:MCTF=0"],
-            "intra": ["--additional", "GOPSize=1:MCTF=0"],
-        }[task.structure.gop]
+        period = task.structure.period or GROUP * (task.frames // GROUP + 1)
+        delay = ["--refreshtype", "0"] if task.structure.gop == "low-delay" else []
+        theirs, flags = self._split_flags()
+        additional = [*_VVENC_ADDITIONAL[task.structure.gop], *theirs]
         return [
             *(self.executable, "--input", task.source, "--output", task.stream, "--size", task.size),
             *("--format", "yuv420" if task.format.depth == 8 else "yuv420_10", "--fps", task.fps),
             *("--preset", self.preset, "--qp", task.setting, "--qpa", 0, "--threads", 0),
-            *("--intraperiod", period, *delay, *self.flags),
+            *("--intraperiod", period, *delay, *flags),
+            *(("--additional", ":".join(additional)) if additional else ()),
         ]
+
+    def _split_flags(self) -> tuple[list[str], list[str]]:
+        """The values of --additional, of which vvencapp would keep only the last, and the other flags."""
+        values, others, words = [], [], iter(self.flags)
+        for word in words:
+            name, sign, value = word.partition("=")
+            if name.lower() == "--additional":
+                values.append(value if sign else next(words, ""))
+            else:
+                others.append(word)
+        return values, others
 
     def decode_command(self, task: Task) -> Command:
         return libav_decode_command("vvc", task)
@@ -74,7 +96,7 @@ class Hm(Executable):
 
     suffix = ".265"
 
-    def check_delay(self, structure: Structure) -> None:
+    def check_structure(self, structure: Structure) -> None:
         config = Path(self.flags[0])
         if not config.is_file():
             raise SegcodecError(f"HM's configuration file {config} does not exist")
@@ -83,6 +105,11 @@ class Hm(Executable):
         gop = "intra" if not order else "low-delay" if order == sorted(order) else "random-access"
         if gop != structure.gop:
             raise SegcodecError(f"{config} is for {gop}, but the benchmark's --gop is {structure.gop}")
+        if order and (keyint := GROUP if structure.seconds else structure.keyint) % len(order):
+            raise SegcodecError(
+                f"HM needs --keyint to be a multiple of {len(order)}, the GOP size in {config}; "
+                f"{keyint} is not"
+            )
 
     def refusal(self, format: VideoFormat) -> str:
         return odd_chroma(format)

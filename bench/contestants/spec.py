@@ -87,7 +87,7 @@ def _build(
         if len(words) < 2:
             raise SegcodecError("hm needs its files, as in 'hm TAppEncoder encoder_randomaccess_main10.cfg'")
         hm = Hm(named(words[2:]), rates or QPS, find_executable(words[0]), words[1:])
-        hm.check_delay(structure)
+        hm.check_structure(structure)
         return hm
     if words and rates:
         raise SegcodecError("ssf2020 takes either qualities from its zoo or checkpoints, not both")

@@ -58,9 +58,7 @@ def _everything(results: Results) -> dict[str, Any]:
     commands = {
         encoder.label: [
             str(word)
-            for word in encoder.encode_command(
-                Task(clip.format, clip.frames, results.plan.structure, encoder.settings[0])
-            )
+            for word in encoder.encode_command(Task.of(clip, results.plan.structure, encoder.settings[0]))
         ]
         for encoder in results.plan.encoders
         if isinstance(encoder, Contestant)
