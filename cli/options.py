@@ -32,8 +32,8 @@ threads = click.option(
 overwrite = click.option("-y", "overwrite", is_flag=True, help="Replace existing outputs.")
 model = click.option(
     "--model",
-    type=click.Path(exists=True, dir_okay=False),
-    help="SEDA weights from `segcodec train seda`. A stream that is encoded with them needs them to decode.",
+    metavar="light|strong|FILE",
+    help="A shipped SEDA model, or a file from `segcodec train seda`, which its streams then need to decode.",
 )
 device = click.option(
     "--device",
