@@ -26,9 +26,9 @@ from segcodec.codec.video.format import (
     Frame,
     MasteringDisplay,
     VideoFormat,
+    snap_to_ntsc,
 )
 from segcodec.codec.video.pixels import Unpacker, coded_format, keeps_samples
-from segcodec.codec.video.rawname import snap_to_ntsc
 
 log = logging.getLogger(__name__)
 

@@ -2,12 +2,13 @@
 
 import io
 import os
+import select
 import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video.paths import StrPath, is_pipe, is_special
@@ -44,6 +45,8 @@ def open_input(source: StrPath | BinaryIO) -> Iterator[BinaryIO]:
     if not isinstance(source, str | os.PathLike):
         yield source
     elif is_pipe(source):
+        if sys.stdin is None:
+            raise SegcodecError("standard input is closed")
         if sys.stdin.isatty():
             raise SegcodecError("standard input is a terminal; pipe a file into it, or give a path")
         yield sys.stdin.buffer
@@ -80,11 +83,13 @@ def open_output(target: StrPath | BinaryIO, *, overwrite: bool = False) -> Itera
     `-`, FIFOs, devices and files that are already open are written in place.
     """
     if not isinstance(target, str | os.PathLike):
-        yield target
+        yield cast(BinaryIO, _Patient(target))
     elif is_pipe(target):
+        if sys.stdout is None:
+            raise SegcodecError("standard output is closed")
         if sys.stdout.isatty():
             raise SegcodecError("standard output is a terminal; pipe it somewhere, or give a path")
-        yield sys.stdout.buffer
+        yield cast(BinaryIO, _Patient(sys.stdout.buffer))  # which is raw under python -u
         sys.stdout.buffer.flush()
     elif is_special(target):
         with _writing(target, "w", target) as file:
@@ -162,6 +167,31 @@ class _Output(io.FileIO):
     def write(self, data: Any) -> int:
         with reporting("write", self.shown):
             return super().write(data)
+
+
+class _Patient:
+    """Writes all that it is given to a file that may take only a part, as sockets and raw pipes do."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._file, name)
+
+    def write(self, data: Any) -> int:
+        left: bytes | memoryview = bytes(data)
+        size = len(left)
+        while left:
+            taken = self._file.write(left)
+            if taken is None and not isinstance(self._file, io.RawIOBase):
+                break  # a plain object that takes everything, and counts nothing
+            if taken is None:  # it would block
+                select.select([], [self._file], [])
+            elif taken:
+                left = memoryview(left)[taken:]
+            else:
+                raise SegcodecError("the output takes no more bytes")
+        return size
 
 
 class _Replay(io.RawIOBase):

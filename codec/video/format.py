@@ -29,17 +29,22 @@ MASTERING_UNITS = (50_000,) * 8 + (10_000,) * 2
 
 
 class TimedFrame(tuple[np.ndarray, ...]):
-    """A frame shown at `time` seconds. A plain frame is shown at its index divided by the frame rate."""
+    """A frame shown at `time` seconds. A plain frame is shown at its index divided by the frame rate.
+
+    A frame stays until the next. The last one stays for its `duration`, or else for one period of the rate.
+    """
 
     time: Fraction
+    duration: Fraction | None
 
-    def __new__(cls, planes: Frame, time: Fraction) -> Self:
+    def __new__(cls, planes: Frame, time: Fraction, duration: Fraction | None = None) -> Self:
         frame = super().__new__(cls, planes)
         frame.time = Fraction(time)
+        frame.duration = None if duration is None else Fraction(duration)
         return frame
 
     def __getnewargs__(self) -> tuple[Any, ...]:
-        return tuple(self), self.time
+        return tuple(self), self.time, self.duration
 
 
 class MasteringDisplay(NamedTuple):
@@ -91,6 +96,9 @@ class VideoFormat:
     content_light: ContentLight | None = None
 
     def __post_init__(self) -> None:
+        for name in ("width", "height", "depth", "primaries", "transfer", "matrix", "rotation"):
+            if isinstance(value := getattr(self, name), np.integer):  # which would overflow in arithmetic
+                object.__setattr__(self, name, int(value))
         check_choice("width", self.width, range(1, MAX_SIDE + 1))
         check_choice("height", self.height, range(1, MAX_SIDE + 1))
         if self.width * self.height > MAX_AREA:
@@ -106,7 +114,7 @@ class VideoFormat:
         check_choice("matrix code", self.matrix, range(256))
         for value in (*(self.mastering_display or ()), *(self.content_light or ())):
             check_choice("HDR metadata value", value, range(2**31))
-        object.__setattr__(self, "fps", _ratio("frame rate", self.fps))
+        object.__setattr__(self, "fps", frame_rate(self.fps))
         if self.aspect is not None:
             object.__setattr__(self, "aspect", _ratio("aspect ratio", self.aspect))
 
@@ -172,10 +180,20 @@ class VideoFormat:
         time = self.time_of(frame, index)
         if not 0 <= time < 2**32 or (previous is not None and time <= previous):
             raise SegcodecError(f"frame {index} is at {float(time):g} s, but times must rise from 0 or later")
+        if not 0 < (duration := self.duration_of(frame)) < 2**32:
+            raise SegcodecError(f"frame {index} cannot last {float(duration):g} s")
         return time
 
-    def shown_at(self, frame: Frame, index: int, time: Fraction) -> Frame:
-        """The frame, carrying its time only if that is not the one its index implies."""
+    def duration_of(self, frame: Frame) -> Fraction:
+        """How long a frame is shown if it is the last, in seconds."""
+        duration = frame.duration if isinstance(frame, TimedFrame) else None
+        return 1 / self.fps if duration is None else duration
+
+    def shown_at(self, frame: Frame, index: int, time: Fraction, duration: Fraction | None = None) -> Frame:
+        """The frame, timed only if its index and the rate do not say it all. Its duration is the default."""
+        duration = duration or self.duration_of(frame)
+        if duration * self.fps != 1:
+            return TimedFrame(frame, time, duration)
         return tuple(frame) if time == index / self.fps else TimedFrame(frame, time)
 
 
@@ -206,8 +224,24 @@ def check_choice(name: str, value: object, allowed: Collection[object]) -> None:
         raise SegcodecError(f"the {name} must be one of {', '.join(map(str, allowed))}, not {value!r}")
 
 
-def _ratio(name: str, value: Fraction | float) -> Fraction:
-    ratio = Fraction(str(value))  # through text, so that 29.97 is 2997/100
+def frame_rate(value: Fraction | float) -> Fraction:
+    """A valid rate. Floats such as 29.97 and 23.976 stand for their exact NTSC rates."""
+    rate = _ratio("frame rate", value)
+    return snap_to_ntsc(rate, 0.005) if isinstance(value, float | np.floating) else rate
+
+
+def snap_to_ntsc(rate: Fraction, tolerance: float) -> Fraction:
+    ntsc = round(rate) * Fraction(1000, 1001)
+    return ntsc if ntsc and rate.denominator > 1 and abs(rate - ntsc) < tolerance else rate
+
+
+def _ratio(name: str, value: Any) -> Fraction:
+    try:
+        ratio = Fraction(str(value))  # through text, so that 0.1 is 1/10
+    except (ValueError, ZeroDivisionError):
+        ratio = Fraction(0)
+    if isinstance(value, float | np.floating):
+        ratio = ratio.limit_denominator(10**6)
     if ratio <= 0 or max(ratio.numerator, ratio.denominator) > MAX_RATIO_TERM:
         raise SegcodecError(f"the {name} must be a ratio of positive 31-bit numbers, not {value}")
     return ratio

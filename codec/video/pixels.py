@@ -10,7 +10,16 @@ import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.video.format import COLOR_RANGES, UNSPECIFIED, Frame, VideoFormat, planar_layout
+from segcodec.codec.video.clip import Video
+from segcodec.codec.video.extras import Packet
+from segcodec.codec.video.format import (
+    COLOR_RANGES,
+    UNSPECIFIED,
+    Frame,
+    TimedFrame,
+    VideoFormat,
+    planar_layout,
+)
 
 log = logging.getLogger(__name__)
 
@@ -82,6 +91,24 @@ class Unpacker:
                 threads=1,
             )
         return tuple(_samples(plane, format).astype(format.dtype) for plane in picture.planes)
+
+
+def converted(video: Video, pix_fmt: str) -> Video:
+    """A video in another planar layout."""
+    old = video.format
+    if old.depth == 11:
+        raise SegcodecError(f"cannot convert 11-bit video to {pix_fmt}")
+    format = coded_format(old, av.VideoFormat(old.pix_fmt), pix_fmt)
+    unpack = Unpacker(format)
+
+    def convert(frame: Frame) -> Frame:
+        picture = to_picture(frame, old)
+        picture.colorspace, picture.color_range = old.matrix, COLOR_RANGES.index(old.color_range)
+        planes = unpack(picture)
+        return TimedFrame(planes, frame.time, frame.duration) if isinstance(frame, TimedFrame) else planes
+
+    items = (item if isinstance(item, Packet) else convert(item) for item in video.items or video.frames)
+    return video.giving(items, format=format, exact=False)
 
 
 def to_picture(frame: Frame, format: VideoFormat) -> av.VideoFrame:

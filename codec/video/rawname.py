@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from segcodec.codec.video.format import planar_layout
+from segcodec.codec.video.format import planar_layout, snap_to_ntsc
 
 _SIZES = {"sqcif": (128, 96), "qcif": (176, 144), "cif": (352, 288), "4cif": (704, 576)}
 _PACKED = {
@@ -55,11 +55,6 @@ def parse_rate(text: str) -> Fraction:
     """25, 30000/1001 or 30000:1001. 29.97, 23.976 and the like stand for their exact NTSC rates."""
     rate = Fraction(text.replace(":", "/"))
     return snap_to_ntsc(rate, 0.005) if "." in text else rate
-
-
-def snap_to_ntsc(rate: Fraction, tolerance: float) -> Fraction:
-    ntsc = round(rate) * Fraction(1000, 1001)
-    return ntsc if ntsc and rate.denominator > 1 and abs(rate - ntsc) < tolerance else rate
 
 
 def _rate(text: str) -> Fraction | None:

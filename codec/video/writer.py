@@ -7,6 +7,8 @@ from fractions import Fraction
 from pathlib import Path
 
 from segcodec.codec.errors import SegcodecError
+from segcodec.codec.video.clip import Item
+from segcodec.codec.video.extras import NO_EXTRAS, Extras, Packet
 from segcodec.codec.video.files import open_output
 from segcodec.codec.video.format import METADATA_LABELS, Frame, VideoFormat
 from segcodec.codec.video.paths import StrPath, is_pipe, is_special
@@ -35,7 +37,9 @@ class VideoWriter:
         if lost:
             log.warning(f"{name} cannot hold the {', '.join(METADATA_LABELS[key] for key in lost)}")
 
-    def write(self, frame: Frame) -> None:
+    def write(self, frame: Item) -> None:
+        if isinstance(frame, Packet):
+            return
         format, index = self.format, self.frame_count
         format.check_frame(frame, index)
         time = self._previous = format.time_after(self._previous, frame, index)
@@ -49,7 +53,9 @@ class VideoWriter:
 
 
 @contextmanager
-def create_video(path: StrPath, format: VideoFormat, *, overwrite: bool = False) -> Iterator[VideoWriter]:
+def create_video(
+    path: StrPath, format: VideoFormat, extras: Extras = NO_EXTRAS, *, overwrite: bool = False
+) -> Iterator[VideoWriter]:
     """Write .y4m, .yuv, .mkv (lossless FFV1) or .png (frame%04d.png). Pipes and devices default to Y4M.
 
     The file appears only when the block ends without an exception.
@@ -75,4 +81,6 @@ def create_video(path: StrPath, format: VideoFormat, *, overwrite: bool = False)
             else:
                 writer, holds = y4m_writer(file, format), y4m_holds(format)
         name = "Y4M on standard output" if is_pipe(path) else str(path)
+        if extras:
+            log.warning(f"{name} cannot hold the other tracks, chapters and tags")
         yield VideoWriter(name, format, stack.enter_context(writer), holds)
