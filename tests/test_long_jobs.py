@@ -1,9 +1,11 @@
 import io
+import json
 import os
 import signal
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 
 import pytest
 from clips import assert_same_frames, moving_clip, raw_bytes, real_clip, write_clip
@@ -11,7 +13,7 @@ from distributed import Client, LocalCluster
 from streams import PATIENCE
 
 from segcodec.codec import EncoderSettings, SegcodecError, StreamError, VideoFormat, encode, read_info
-from segcodec.codec.encoder.jobs import cluster
+from segcodec.codec.encoder.jobs import workers as dask_workers
 from segcodec.codec.weights import weights_path
 
 FORMAT = VideoFormat(64, 48)
@@ -118,7 +120,13 @@ def workers():
 
 @pytest.mark.parametrize(
     "fields",
-    [{"keyint": None}, {"model": weights_path("seda-light")}, {"gop": "low-delay"}, {"lossless": True}],
+    [
+        {"keyint": None},
+        {"model": weights_path("seda-light")},
+        {"model": "light"},
+        {"gop": "low-delay"},
+        {"lossless": True},
+    ],
     ids=list,
 )
 def test_a_cluster_gives_the_bytes_of_a_local_run(workers, fields):
@@ -154,7 +162,7 @@ def test_a_cluster_reads_little_ahead_and_survives_a_lost_worker(workers):
 
 
 def test_a_cluster_that_cannot_help_is_named(monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE", 1)
+    monkeypatch.setattr(dask_workers, "PATIENCE", 1)
     with LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address="127.0.0.1:0") as empty:
         address = empty.scheduler_address
         for fields, message in (
@@ -166,3 +174,56 @@ def test_a_cluster_that_cannot_help_is_named(monkeypatch):
                 unbroken(settings_with(**fields), scheduler=address)
     with pytest.raises(SegcodecError, match="no Dask scheduler"):
         unbroken(settings_with(), scheduler=address)
+
+
+@contextmanager
+def dask_without_segcodec(role, *arguments):
+    script = f"import sys; sys.modules['segcodec'] = None; import distributed.cli.dask_{role} as d; d.main()"
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
+    command = [sys.executable, "-c", script, *local, *map(str, arguments)]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@pytest.fixture
+def bare_scheduler(tmp_path):
+    """Its process and its address."""
+    file = tmp_path / "scheduler.json"
+    with dask_without_segcodec("scheduler", "--port", 0, "--scheduler-file", file) as process:
+        while not (file.exists() and file.read_text().rstrip().endswith("}")):
+            assert process.poll() is None
+            time.sleep(0.05)
+        yield process, json.loads(file.read_text())["address"]
+
+
+def test_a_worker_without_segcodec_is_named_and_so_is_the_loss_of_all(bare_scheduler, monkeypatch, caplog):
+    monkeypatch.setattr(dask_workers, "GRACE", 0.2)
+    _, address = bare_scheduler
+    with dask_without_segcodec("worker", address, "--no-nanny") as worker:
+        with pytest.raises(SegcodecError, match=r"worker at tcp://127.0.0.1:\d+ cannot import segcodec"):
+            unbroken(settings_with(), scheduler=address)
+
+        def frames():
+            yield FRAMES[0]
+            worker.kill()
+            yield from FRAMES[1:]
+
+        with pytest.raises(SegcodecError, match="has no workers"):
+            unbroken(settings_with(), frames(), scheduler=address)
+    assert "lost all its workers" in caplog.text
+
+
+def test_a_scheduler_needs_no_segcodec_and_its_loss_is_named(bare_scheduler):
+    scheduler, address = bare_scheduler
+    local = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--no-nanny"
+    command = [sys.executable, "-m", "distributed.cli.dask_worker", address, "--nthreads", "1", *local]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as worker:
+        try:
+            assert unbroken(settings_with(), scheduler=address) == unbroken(settings_with())
+            with pytest.raises(SegcodecError, match="is gone"):
+                unbroken(settings_with(), scheduler=address, on_frame=lambda stats: scheduler.kill())
+        finally:
+            worker.kill()

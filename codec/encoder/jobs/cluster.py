@@ -1,7 +1,6 @@
 """Encoding closed chunks on Dask workers."""
 
 import tempfile
-import warnings
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,15 +11,14 @@ from typing import Any
 
 from segcodec.codec.container import Group
 from segcodec.codec.encoder.frame import FrameStats
-from segcodec.codec.encoder.jobs.identity import release
+from segcodec.codec.encoder.jobs.workers import connect
 from segcodec.codec.encoder.lookahead.grouping import key_interval, read_runs
 from segcodec.codec.encoder.sequence import OnFrame, encode_groups
 from segcodec.codec.errors import SegcodecError
+from segcodec.codec.networks.names import shipped_id
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.format import Frame, VideoFormat
 
-PATIENCE = 15  # seconds to wait for the scheduler, and for its first worker
-RETRIES = 2
 _Encoded = tuple[list[tuple[Group, list[Frame]]], list[FrameStats]]
 
 
@@ -29,12 +27,9 @@ def _encode_chunk(
     video: VideoFormat,
     settings: EncoderSettings,
     model: bytes,
-    expected: str,
     keeps_recon: bool,
 ) -> _Encoded:
     """Runs on a worker."""
-    if release() != expected:
-        raise SegcodecError(f"a worker has segcodec {release()}, not {expected}")
     stats: list[FrameStats] = []
     with tempfile.TemporaryDirectory() as folder:
         if model:
@@ -72,34 +67,6 @@ def check_cluster_settings(settings: EncoderSettings) -> None:
         raise SegcodecError("--keyint 0 makes one chunk, which --scheduler cannot share among workers")
 
 
-def _connect(address: str) -> Any:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise SegcodecError("--scheduler needs Dask: install segcodec with its `cluster` extra") from None
-    try:
-        client = Client(address, timeout=PATIENCE, set_as_default=False)
-    except (OSError, ValueError):
-        raise SegcodecError(f"no Dask scheduler answers at {address}") from None
-    try:
-        client.wait_for_workers(1, timeout=PATIENCE)
-    except TimeoutError:
-        client.close()
-        raise SegcodecError(f"the Dask scheduler at {address} has no workers") from None
-    return client
-
-
-def _result(future: Any) -> _Encoded:
-    from concurrent.futures import CancelledError
-
-    from distributed import KilledWorker
-
-    try:
-        return future.result()
-    except (KilledWorker, CancelledError, ImportError) as error:
-        raise SegcodecError(f"the cluster could not encode a chunk: {error}") from None
-
-
 def encode_on_cluster(
     frames: Iterable[Frame],
     video: VideoFormat,
@@ -110,7 +77,7 @@ def encode_on_cluster(
     keeps_recon: bool,
 ) -> Iterator[tuple[Group, list[Frame]]]:
     """Like `encode_groups`. The scheduler holds each chunk's frames, so it can hand a lost one out again."""
-    model = Path(settings.model).read_bytes() if settings.model else b""
+    model = Path(settings.model).read_bytes() if settings.model and not shipped_id(settings.model) else b""
     # A chunk ends at the next cut, so it has none inside. Each of a worker's threads takes a chunk.
     own = replace(
         settings,
@@ -122,21 +89,20 @@ def encode_on_cluster(
 
     def oldest() -> list[tuple[Group, list[Frame]]]:
         first, future = pending.popleft()
-        groups, stats = _result(future)
+        groups, stats = workers.result(future)
         for each in stats:
             on_frame(replace(each, index=first + each.index))
         return groups
 
-    with _connect(address) as client:
+    with connect(address) as workers:
         for first, chunk in _chunks(frames, video, settings):
             if group := next(done, None):
                 yield from ((each, []) for each in _groups_covering(chain([group], done), len(chunk)))
                 continue
-            with warnings.catch_warnings():
-                warnings.filterwarnings("ignore", "Sending large graph")
-                work = partial(_encode_chunk, chunk, video, own, model, release(), keeps_recon)
-                pending.append((first, client.submit(work, pure=False, retries=RETRIES, priority=-first)))
-            while pending and (pending[0][1].done() or len(pending) > sum(client.nthreads().values())):
+            work = partial(_encode_chunk, chunk, video, own, model, keeps_recon)
+            pending.append((first, workers.submit(work, priority=-first)))
+            chunk.clear()
+            while pending and (pending[0][1].done() or len(pending) > workers.threads()):
                 yield from oldest()
         while pending:
             yield from oldest()
