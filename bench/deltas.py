@@ -8,12 +8,15 @@ from statistics import fmean
 import bjontegaard
 
 from segcodec.bench.clips import Clip
+from segcodec.bench.means import scopes
 from segcodec.bench.metrics import decibels
 from segcodec.bench.points import COST_COLUMNS, Point
 
 MIN_RATES = 4
 MIN_OVERLAP = 0.5  # of the quality range that the two curves span together
-QUALITIES = {"psnr_yuv": "PSNR-YUV", "psnr_y": "PSNR-Y", "ms_ssim": "MS-SSIM", "vmaf": "VMAF"}
+PSNRS = {"psnr_yuv": "PSNR-YUV", "psnr_y": "PSNR-Y", "psnr_u": "PSNR-U", "psnr_v": "PSNR-V"}
+PERCEPTUAL = {"ms_ssim": "MS-SSIM", "vmaf": "VMAF", "vmaf_neg": "VMAF-NEG"}
+QUALITIES = PSNRS | PERCEPTUAL
 TIMES = tuple(name for name in COST_COLUMNS if name.endswith("seconds"))
 PEAKS = tuple(name for name in COST_COLUMNS if name.endswith("mib"))
 CHANGES = {time: time.replace("seconds", "change") for time in TIMES}
@@ -42,11 +45,15 @@ def select(points: Sequence[Point], clip: str, encoder: str) -> list[Point]:
 
 
 def curve(points: Sequence[Point], quality: str) -> Curve:
-    """Empty unless every point has that score. MS-SSIM is in dB."""
+    """Empty unless every point has that score."""
     if any(quality not in point.values for point in points):
         return []
-    pairs = [(point.bytes, point.values[quality]) for point in points]
-    return sorted((size, decibels(1 - score) if quality == "ms_ssim" else score) for size, score in pairs)
+    return sorted((point.bytes, on_scale(quality, point.values[quality])) for point in points)
+
+
+def on_scale(quality: str, score: float) -> float:
+    """A score as it is plotted and interpolated: MS-SSIM in dB."""
+    return decibels(1 - score) if quality == "ms_ssim" else score
 
 
 def bd_rate(anchor: Curve, test: Curve) -> tuple[float | None, str]:
@@ -117,15 +124,12 @@ def summarize(
         for encoder in encoders
         if (test := select(points, clip.name, encoder))
     ]
-    groups = dict.fromkeys(clip.group for clip in clips if clip.group)
-    scopes = [("class", group, {clip.name for clip in clips if clip.group == group}) for group in groups]
-    scopes.append(("overall", "overall", {clip.name for clip in clips}))
-    means = [
-        _mean(level, scope, rows, len(names))
-        for level, scope, names in scopes
-        for encoder in encoders
-        if (rows := [row for row in by_clip if row.encoder == encoder and row.scope in names])
-    ]
+    means = []
+    for level, scope, members in scopes(clips):
+        names = {clip.name for clip in members}
+        for encoder in encoders:
+            if rows := [row for row in by_clip if row.encoder == encoder and row.scope in names]:
+                means.append(_mean(level, scope, rows, len(names)))
     return by_clip + means
 
 

@@ -25,9 +25,11 @@ METRICS = {
     "ssim": ("ssim",),
     "ms-ssim": ("ms_ssim",),
     "vmaf": ("vmaf",),
+    "vmaf-neg": ("vmaf_neg",),
     "temporal": ("temporal_psnr",),
 }
 SCORES = tuple(score for scores in METRICS.values() for score in scores)
+_VMAFS = ("vmaf", "vmaf-neg")
 MAX_DB = 100.0  # stands for no error at all, which has no finite value
 WINDOW = 11
 MS_SSIM_MIN_SIDE = 2 * MS_SSIM_SHRINK + 1
@@ -78,7 +80,8 @@ def measure(
     rows = []
     previous_error = None
     with ExitStack() as stack:
-        vmaf = stack.enter_context(Vmaf(format)) if "vmaf" in metrics and side >= VMAF_MIN_SIDE else None
+        models = [METRICS[name][0] for name in _VMAFS if name in metrics and side >= VMAF_MIN_SIDE]
+        vmaf = stack.enter_context(Vmaf(format, models)) if models else None
         for original, copy in pairs:
             errors = [b.astype(np.int32) - a for a, b in zip(original, copy, strict=True)]
             planes = [psnr(error, peak) for error in errors]
@@ -95,8 +98,8 @@ def measure(
             previous_error = errors[0]
             rows.append(row)
         if vmaf:
-            for row, score in zip(rows, vmaf.finish(), strict=True):
-                row["vmaf"] = score
+            for row, scores in zip(rows, vmaf.finish(), strict=True):
+                row |= scores
     return Comparison(rows, treatments(format, len(rows), metrics))
 
 
@@ -111,7 +114,7 @@ def treatments(format: VideoFormat, frames: int, metrics: Collection[str]) -> li
             notes.append(f"no MS-SSIM: it needs {MS_SSIM_MIN_SIDE} samples a side")
         elif (window := _window(side, MS_SSIM_SHRINK)) < WINDOW:
             notes.append(f"MS-SSIM uses a window of {window}, not {WINDOW}, to fit the frame")
-    if "vmaf" in metrics and side < VMAF_MIN_SIDE:
+    if set(_VMAFS) & set(metrics) and side < VMAF_MIN_SIDE:
         notes.append(f"no VMAF: it needs {VMAF_MIN_SIDE} samples a side")
     if "temporal" in metrics and frames < 2:
         notes.append("no temporal PSNR: it needs two frames")

@@ -81,7 +81,7 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
             if names:
                 break
         else:
-            raise SegcodecError(f"{path} has no header with the columns {', '.join(_REQUIRED)}")
+            raise SegcodecError(f"{path} has no header with the columns {', '.join(_lacking(text))}")
         for name in sorted({name for name in names if name and names.count(name) > 1}):
             raise SegcodecError(f"{path} has two {name} columns")
         for row in reader:
@@ -94,6 +94,14 @@ def _records(path: Path) -> Iterator[tuple[int, dict[str, str]]]:
         raise SegcodecError(f"cannot read {path}: {error.strerror}") from None
     except (UnicodeDecodeError, csv.Error):
         raise SegcodecError(f"{path} is not CSV in UTF-8; save it as that") from None
+
+
+def _lacking(text: str) -> list[str]:
+    """The required columns that the line most like a header does not have."""
+    lines = (_names(re.split(r'[,;\t"]', line)) for line in text.splitlines())
+    return min(
+        ([name for name in _REQUIRED if name not in line] for line in lines), key=len, default=[*_REQUIRED]
+    )
 
 
 def _names(row: list[str]) -> list[str]:
@@ -120,8 +128,8 @@ def _text(cell: str) -> str:
 
 
 def _count(name: str, cell: str) -> int:
-    # Three zeros after the mark could be a thousand.
-    match = re.fullmatch(r"0*([1-9]\d*)(?:[.,]00?)?", cell)
+    # A point or a comma before three digits could group them or start the decimals; a space cannot.
+    match = re.fullmatch(r"0*([1-9]\d*)(?:[.,]00?)?", re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", cell))
     if not match:
         raise ValueError(f"{name} is {cell!r}; write a whole number above 0, with no separators")
     return int(match[1])

@@ -3,6 +3,7 @@
 import gc
 import json
 import time
+from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,12 +19,14 @@ from segcodec.codec.video.pixels import to_picture
 MIN_SIDE = 32  # libvmaf crashes the process on smaller frames
 RETRIES = 250
 TIME_BASE = Fraction(1, 25)
+MODELS = {"vmaf": "vmaf_v0.6.1", "vmaf_neg": "vmaf_v0.6.1neg"}  # by score
 
 
 class Vmaf:
-    """Takes pairs of luma planes, and gives their scores at the end. The model ignores chroma."""
+    """Takes pairs of luma planes, and gives their scores at the end. The models ignore chroma."""
 
-    def __init__(self, format: VideoFormat) -> None:
+    def __init__(self, format: VideoFormat, scores: Sequence[str]) -> None:
+        self._scores = scores
         depth = format.depth + format.depth % 2  # the filter has no 9 or 11 bits
         self._shift = depth - format.depth
         self._format = VideoFormat(format.width, format.height, "420", depth)
@@ -41,7 +44,8 @@ class Vmaf:
             )
             for _ in ("distorted", "reference")
         ]
-        scorer = graph.add("libvmaf", log_path=str(self._log), log_fmt="json")
+        models = "|".join(f"version={MODELS[score]}:name={score}" for score in scores)
+        scorer = graph.add("libvmaf", model=models, log_path=str(self._log), log_fmt="json")
         for index, buffer in enumerate(self._inputs):
             buffer.link_to(scorer, 0, index)
         scorer.link_to(graph.add("buffersink"))
@@ -62,7 +66,7 @@ class Vmaf:
         self._count += 1
         self._drain()
 
-    def finish(self) -> list[float]:
+    def finish(self) -> list[dict[str, float]]:
         for index in range(len(self._inputs)):
             self._inputs[index].push(None)
         self._drain()
@@ -72,7 +76,8 @@ class Vmaf:
                 break
             time.sleep(0.02)
             gc.collect()
-        return [frame["metrics"]["vmaf"] for frame in json.loads(self._log.read_bytes())["frames"]]
+        frames = json.loads(self._log.read_bytes())["frames"]
+        return [{score: frame["metrics"][score] for score in self._scores} for frame in frames]
 
     def _drain(self) -> None:
         try:

@@ -16,6 +16,7 @@ _COLUMNS = {
     "ssim": ("SSIM", 5),
     "ms_ssim": ("MS-SSIM", 5),
     "vmaf": ("VMAF", 2),
+    "vmaf_neg": ("VMAF-NEG", 2),
     "temporal_psnr": ("T-PSNR", 3),
 }
 
@@ -28,7 +29,7 @@ metrics_option = click.option(
     default="all",
     show_default=True,
     metavar="NAME,...",
-    help="Of psnr, ssim, ms-ssim, vmaf and temporal. PSNR is always measured, and is much the quickest.",
+    help="Of psnr, ssim, ms-ssim, vmaf, vmaf-neg and temporal. PSNR is always measured, and is the quickest.",
 )
 
 

@@ -12,13 +12,13 @@ from segcodec.codec.video.rawname import parse_rate
 def size(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)[xX](\d+)", text)
     if not match:
-        raise ValueError(f"{text!r} is not a size such as 416x240")
+        raise click.BadParameter(f"{text!r} is not a size such as 416x240")
     return int(match[1]), int(match[2])
 
 
 def rate(text: str) -> Fraction:
     if not re.fullmatch(r"\d+(\.\d+|[/:]0*[1-9]\d*)?", text) or not parse_rate(text):
-        raise ValueError(f"{text!r} is not a rate such as 25, 29.97 or 30000/1001")
+        raise click.BadParameter(f"{text!r} is not a rate such as 25, 29.97 or 30000/1001")
     return parse_rate(text)
 
 

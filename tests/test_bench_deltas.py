@@ -40,6 +40,12 @@ def test_bd_figures_of_known_curves():
     assert "bd_rate_vmaf" not in better
 
 
+def test_each_chroma_plane_has_its_own_bd_rate():
+    test = [replace(p, values=p.values | {"psnr_u": p.values["psnr_u"] + 3}) for p in points("test")]
+    values = clip_delta(points("anchor"), test).values
+    assert [values[f"bd_rate_psnr_{plane}"] for plane in "yuv"] == pytest.approx([0, -50, 0])
+
+
 def test_time_change_is_averaged_over_the_rates_and_never_across_runs():
     test = points("test", seconds=(2, 2, 2, 2))
     values = clip_delta(points("anchor"), test).values

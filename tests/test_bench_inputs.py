@@ -134,6 +134,7 @@ def test_hm_configuration_must_fit_the_benchmarks_structure(tmp_path):
         "\ufeff" + (HEADER + ROW).replace("\n", "\r\n"),
         (HEADER + ROW).replace(",", ";").replace(".", ","),
         (HEADER + ROW).replace(",", "\t"),
+        HEADER + ROW.replace("23212", "23\u202f212"),
         "Anchors\n\n" + HEADER.upper().replace("_", "-") + ",,,\n" + ROW.replace(",", " , ") + HEADER + ROW,
     ],
 )
@@ -149,6 +150,7 @@ def test_stored_points_as_people_save_them(tmp_path, text):
     ("text", "message"),
     [
         (ROW, "no header"),
+        (HEADER.replace("bytes", "size") + ROW, "no header with the columns bytes$"),
         (HEADER, "no points"),
         (HEADER + ROW.replace("23212", "23.000"), "line 2: bytes is '23.000'"),
         (HEADER + ROW.replace("23212", "23,212"), "line 2: more cells"),

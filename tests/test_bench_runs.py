@@ -261,7 +261,7 @@ def test_command_writes_every_report_and_reads_its_own_points(tmp_path, clip):
     report = json.loads((output / "results.json").read_text())
     overall = report["summary"][-1]
     assert [row["scope"] for row in report["summary"][::2]] == [AWKWARD, "clips", "overall"]
-    assert all(overall[f"bd_rate_{name}"] < -10 for name in ("psnr_yuv", "ms_ssim", "vmaf"))
+    assert all(overall[f"bd_rate_{name}"] < -10 for name in ("psnr_yuv", "ms_ssim", "vmaf", "vmaf_neg"))
     assert overall["bd_psnr"] > 0
     assert overall["encode_peak_mib"] > 0
     with (output / "summary.csv").open(encoding="utf-8") as file:
@@ -274,12 +274,16 @@ def test_command_writes_every_report_and_reads_its_own_points(tmp_path, clip):
     assert "<img src=x" not in html
     assert "&lt;img src=x" in html
     images = re.findall(r'src="data:image/(png|svg\+xml);base64,([^"]+)"', html)
-    assert len(images) == html.count('src="') == 3 + 5
+    assert len(images) == html.count('src="') == 3 + 8
     words = set(ElementTree.fromstring(base64.b64decode(images[0][1])).itertext())
     assert {AWKWARD, "_<b>[/]$"} <= words
 
+    assert (output / "rd-psnr_u.pdf").read_bytes().startswith(b"%PDF")
+
     specs = ["--points", str(output / "points.csv"), "-c", "stored:x264-ultrafast", "-c", "x264-medium"]
+    specs += ["--metrics", "psnr"]
     again = CliRunner().invoke(bench, [str(folder), "-o", str(output), *specs], catch_exceptions=False)
     assert "4 from the cache" in again.stderr
+    assert not list(output.glob("rd-vmaf*"))
     repeated = json.loads((output / "results.json").read_text())["summary"][-1]
     assert repeated["bd_rate_psnr_yuv"] == pytest.approx(overall["bd_rate_psnr_yuv"], abs=1e-3)

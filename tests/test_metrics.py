@@ -126,6 +126,15 @@ def test_vmaf_knows_which_clip_is_the_reference(footage):
     assert lost < 80 < sharpened
 
 
+def test_more_contrast_raises_vmaf_but_not_vmaf_neg(footage):
+    format, frames = footage
+    harder = [((1.2 * y - 0.2 * y.mean()).clip(0, 255).astype(np.uint8), u, v) for y, u, v in frames]
+    same, enhanced = (scores(format, frames, other, ["vmaf", "vmaf-neg"]).means for other in (frames, harder))
+    assert enhanced["vmaf_neg"] < same["vmaf_neg"] == pytest.approx(same["vmaf"], abs=0.01)
+    assert enhanced["vmaf"] > same["vmaf"]
+    assert scores(format, frames, harder, ["vmaf"]).means["vmaf"] == enhanced["vmaf"]
+
+
 def test_temporal_psnr_tells_flicker_from_a_steady_error():
     format = VideoFormat(8, 8)
     steady = scores(format, flat(format, 4), flat(format, 4, 102)).means
@@ -138,9 +147,9 @@ def test_temporal_psnr_tells_flicker_from_a_steady_error():
 @pytest.mark.parametrize(
     ("format", "absent"),
     [
-        (VideoFormat(1, 1), {"ms_ssim", "vmaf"}),
-        (VideoFormat(16, 16, "444", 12), {"ms_ssim", "vmaf"}),
-        (VideoFormat(200, 2, "422", 10), {"ms_ssim", "vmaf"}),
+        (VideoFormat(1, 1), {"ms_ssim", "vmaf", "vmaf_neg"}),
+        (VideoFormat(16, 16, "444", 12), {"ms_ssim", "vmaf", "vmaf_neg"}),
+        (VideoFormat(200, 2, "422", 10), {"ms_ssim", "vmaf", "vmaf_neg"}),
         (VideoFormat(32, 32), {"ms_ssim"}),
         (VideoFormat(33, 35, "400", 11), {"psnr_u", "psnr_v"}),
         (VideoFormat(161, 160, "422"), set()),

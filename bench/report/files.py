@@ -4,18 +4,20 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from segcodec.bench.benchmark import Results
-from segcodec.bench.clips import Clip
 from segcodec.bench.contestants.base import Contestant, Task
 from segcodec.bench.deltas import QUALITIES
-from segcodec.bench.points import Point, write_csv
-from segcodec.bench.report import page, plots
+from segcodec.bench.means import mean_curve, scopes
+from segcodec.bench.metrics import SCORES
+from segcodec.bench.points import write_csv
+from segcodec.bench.report import latex, page, plots
 
-# Our scores and times, by their names in CompressAI's results.
+# Our rates, scores and times, by their names in CompressAI's results.
 _COMPRESSAI_NAMES = {
+    "kbps": "bitrate",
+    "bpp": "bpp",
     "psnr_y": "psnr-y",
     "psnr_u": "psnr-u",
     "psnr_v": "psnr-v",
@@ -29,6 +31,7 @@ _COMPRESSAI_NAMES = {
 def write_results(results: Results, folder: Path) -> None:
     write_csv(folder / "points.csv", [point.row() for point in results.points])
     write_csv(folder / "summary.csv", [delta.row() for delta in results.deltas])
+    write_csv(folder / "means.csv", _mean_rows(results))
     _write_json(folder / "results.json", _everything(results))
 
     (folder / "compressai").mkdir(exist_ok=True)
@@ -38,15 +41,35 @@ def write_results(results: Results, folder: Path) -> None:
         name = re.sub(r"[^A-Za-z0-9]+", "-", content["name"]).strip("-")[:80]
         _write_json(folder / "compressai" / f"{index}-{name}.json", content)
 
-    drawn = [(f"rd-{name}", label, plots.rd_curves(results, name)) for name, label in QUALITIES.items()]
-    drawn.insert(1, ("speed", "Speed against BD-rate", plots.speed_plot(results)))
-    for name, _, svg in drawn:
-        if svg:
-            (folder / f"{name}.svg").write_bytes(svg)
-        else:
-            (folder / f"{name}.svg").unlink(missing_ok=True)
-    html = page.render(results, {title: svg for _, title, svg in drawn if svg})
-    (folder / "report.html").write_text(html, encoding="utf-8")
+    (folder / "tables.tex").write_text(latex.render(results), encoding="utf-8")
+    shown = {}
+    for name, title, plot in _plots(results):
+        for format in plots.FORMATS:
+            if plot:
+                (folder / f"{name}.{format}").write_bytes(plot[format])
+                shown[title] = plot["svg"]
+            else:
+                (folder / f"{name}.{format}").unlink(missing_ok=True)
+    (folder / "report.html").write_text(page.render(results, shown), encoding="utf-8")
+
+
+def _plots(results: Results) -> Iterator[tuple[str, str, plots.Plot]]:
+    """Each one's file name and title, in the page's order."""
+    for quality, label in QUALITIES.items():
+        yield f"mean-{quality}", f"{label}, mean curves", plots.mean_curves(results, quality)
+        yield f"rd-{quality}", label, plots.rd_curves(results, quality)
+        if quality == "psnr_yuv":
+            yield "speed", "Speed against BD-rate", plots.speed_plot(results)
+
+
+def _mean_rows(results: Results) -> list[dict[str, object]]:
+    return [
+        {"level": level, "scope": scope, "encoder": encoder, "setting": setting}
+        | {name: means.get(name) for name in ("kbps", "bpp", *SCORES)}
+        for level, scope, clips in scopes(results.clips)
+        for encoder in results.encoders
+        for setting, means in mean_curve(clips, results.points, encoder).items()
+    ]
 
 
 def _write_json(path: Path, content: object) -> None:
@@ -83,27 +106,18 @@ def _everything(results: Results) -> dict[str, Any]:
 
 
 def _compressai(results: Results) -> Iterator[dict[str, Any]]:
-    """For each encoder, the mean over the clips at each setting that all of them have."""
-    clips = {clip.name: clip for clip in results.clips}
+    names = ", ".join(clip.name for clip in results.clips)
     for encoder in results.encoders:
-        by_setting: dict[str, list[dict[str, float]]] = {}
-        for point in results.points:
-            if point.encoder == encoder:
-                by_setting.setdefault(point.setting, []).append(_compressai_row(point, clips[point.clip]))
-        complete = [rows for rows in by_setting.values() if len(rows) == len(clips)]
-        if complete:
-            names = [name for name in complete[0][0] if all(name in row for rows in complete for row in rows)]
-            complete.sort(key=lambda rows: fmean(row["bpp"] for row in rows))
+        if rows := list(map(_compressai_row, mean_curve(results.clips, results.points, encoder).values())):
             yield {
                 "name": encoder,
-                "description": f"{results.plan.structure}; mean of {', '.join(clips)}",
-                "results": {name: [fmean(row[name] for row in rows) for rows in complete] for name in names},
+                "description": f"{results.plan.structure}; mean of {names}",
+                "results": {name: [row[name] for row in rows] for name in rows[0]},
             }
 
 
-def _compressai_row(point: Point, clip: Clip) -> dict[str, float]:
-    row = {"bitrate": clip.kbps(point.bytes), "bpp": clip.bpp(point.bytes)}
-    row |= {theirs: point.values[ours] for ours, theirs in _COMPRESSAI_NAMES.items() if ours in point.values}
+def _compressai_row(means: dict[str, float]) -> dict[str, float]:
+    row = {theirs: means[ours] for ours, theirs in _COMPRESSAI_NAMES.items() if ours in means}
     if "psnr-u" in row:
         row["psnr-yuv"] = (4 * row["psnr-y"] + row["psnr-u"] + row["psnr-v"]) / 6  # their weights, not ours
     return row

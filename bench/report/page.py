@@ -11,7 +11,7 @@ from segcodec.bench.benchmark import Results
 from segcodec.bench.clips import Clip
 from segcodec.bench.deltas import select
 from segcodec.bench.points import Point
-from segcodec.bench.report.tables import remarks, tables
+from segcodec.bench.report.tables import cost_tables, rate_tables, remarks
 
 
 def render(results: Results, plots: Mapping[str, bytes]) -> str:
@@ -21,7 +21,8 @@ def render(results: Results, plots: Mapping[str, bytes]) -> str:
     template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.render(
         results=results,
-        tables=tables(results),
+        rate_tables=rate_tables(results),
+        cost_tables=cost_tables(results),
         remarks=remarks(results),
         plots=plots,
         crops={clip.name: row for clip in results.clips if (row := _crops(results, clip))},

@@ -1,4 +1,4 @@
-"""The tables of results, as text cells that the terminal and the web page share."""
+"""The tables of results, as text cells that the terminal, the web page and LaTeX share."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,13 +9,12 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from segcodec.bench.benchmark import Results
-from segcodec.bench.deltas import QUALITIES, Delta
+from segcodec.bench.deltas import PERCEPTUAL, PSNRS, Delta
 
 # Column: (heading, number format).
-_COMPRESSION = {
-    **{f"bd_rate_{name}": (f"{label} %", "+z.2f") for name, label in QUALITIES.items()},
-    "bd_psnr": ("BD-PSNR dB", "+z.3f"),
-}
+_BY_PSNR = {f"bd_rate_{name}": (f"{label.removeprefix('PSNR-')} %", "+z.2f") for name, label in PSNRS.items()}
+_BY_PSNR["bd_psnr"] = ("BD-PSNR dB", "+z.3f")
+_BY_OTHERS = {f"bd_rate_{name}": (f"{label} %", "+z.2f") for name, label in PERCEPTUAL.items()}
 _COSTS = {
     side: {
         f"{side}_cpu_seconds": ("CPU s", ".3f"),
@@ -36,9 +35,21 @@ class Table:
 
 
 def tables(results: Results) -> list[Table]:
+    return rate_tables(results) + cost_tables(results)
+
+
+def rate_tables(results: Results) -> list[Table]:
     others = [delta for delta in results.deltas if delta.encoder != results.anchor]
+    title = f"BD-rate against {results.anchor}"
     every = [
-        _table(f"BD-rate against {results.anchor} (negative is smaller)", others, _COMPRESSION, flags=True),
+        _table(f"{title} by PSNR (negative is smaller)", others, _BY_PSNR, flags=True),
+        _table(f"{title} by perceptual metrics", others, _BY_OTHERS),
+    ]
+    return [table for table in every if table.rows]
+
+
+def cost_tables(results: Results) -> list[Table]:
+    every = [
         _table("Encoding, mean over the rates", results.deltas, _COSTS["encode"]),
         _table("Decoding, mean over the rates", results.deltas, _COSTS["decode"]),
     ]
