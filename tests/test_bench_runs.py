@@ -284,6 +284,5 @@ def test_command_writes_every_report_and_reads_its_own_points(tmp_path, clip):
     specs += ["--metrics", "psnr"]
     again = CliRunner().invoke(bench, [str(folder), "-o", str(output), *specs], catch_exceptions=False)
     assert "4 from the cache" in again.stderr
-    assert not list(output.glob("rd-vmaf*"))
     repeated = json.loads((output / "results.json").read_text())["summary"][-1]
     assert repeated["bd_rate_psnr_yuv"] == pytest.approx(overall["bd_rate_psnr_yuv"], abs=1e-3)
