@@ -8,6 +8,8 @@ from segcodec.kernels.vector import (
     Vector,
     convert,
     lane_numbers,
+    least,
+    load,
     load_rows,
     madd,
     pair,
@@ -62,6 +64,28 @@ def sse(a: I16, a_stride: int, b: I16, b_stride: int, width: int, height: int) -
     if width & 7 == 0:
         return _sse(a, a_stride, b, b_stride, width, height, 8)
     return _sse(a, a_stride, b, b_stride, width, height, 4)
+
+
+@unit
+def peak_error(a: I16, b: I16, stride: int, width: int, height: int) -> int:
+    """The largest absolute difference. Rows are read in whole runs of 16."""
+    peaks = splat(np.int16, 16, 0)
+    for x in range(0, width, 16):
+        inside = lane_numbers(np.int16, 16) < width - x
+        for at in range(x, height * stride, stride):
+            peaks = max(peaks, select(inside, abs(load(a + at, 16) - load(b + at, 16)), 0))
+    return -least(-peaks)
+
+
+@unit
+def repeated_samples(block: I16, stride: int, width: int, height: int) -> int:
+    """How many samples equal the one to their left. Rows are read in whole runs of 16."""
+    counts = splat(np.int16, 16, 0)
+    for x in range(0, width, 16):
+        inside = lane_numbers(np.int16, 16) < width - x
+        for at in range(x, height * stride, stride):
+            counts += convert(inside & (load(block + at, 16) == load(block + at - 1, 16)), np.int16)
+    return total(counts)
 
 
 @inline

@@ -21,7 +21,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.fft import dct
 from scipy.linalg import hadamard
 
-from segcodec.kernels.distortion import MAX_KNEE, hadamard_error, sad, sse
+from segcodec.kernels.distortion import MAX_KNEE, hadamard_error, peak_error, repeated_samples, sad, sse
 from segcodec.kernels.plane import MARGIN, STRIDE, copy_block, transpose_block
 from segcodec.kernels.transform import (
     COEFFICIENT_STRIDE,
@@ -171,3 +171,13 @@ def test_multiply_vector(size):
     for vector in (random.integers(-999, 999, size), 32767 * np.sign(matrix[:, 0])):
         multiply_vector(out, vector.astype(np.int16), paired(matrix), size)
         assert_array_equal(out, rounded_shift(vector.astype(int) @ matrix, MATRIX_BITS).clip(-32768, 32767))
+
+
+@each_depth
+@each_kind
+def test_peak_errors_and_repeated_samples(kind, depth):
+    a, b = (random_samples(kind, (64, STRIDE), depth, seed) for seed in range(2))
+    for width, height in SIZES:
+        assert peak_error(a, b, STRIDE, width, height) == np.abs(a - b)[:height, :width].max()
+        repeats = (a[:height, 1 : width + 1] == a[:height, :width]).sum()
+        assert repeated_samples(a[:, 1:], STRIDE, width, height) == repeats

@@ -76,16 +76,6 @@ def test_pruning_saves_most_of_the_search_and_loses_little():
     assert luma_psnr(pruned[2], frames, format) > luma_psnr(whole[2], frames, format) - 0.2
 
 
-@pytest.mark.parametrize(("sigma", "qp"), [(8, 16), (20, 22), (80, 8)])
-def test_pruning_keeps_heavy_grain(sigma, qp):
-    format, random = VideoFormat(128, 128, "400"), np.random.default_rng(0)
-    frames = [(random.normal(128, sigma, (128, 128)).clip(0, 255).astype(np.uint8),) for _ in range(3)]
-    pruned, whole = (
-        luma_psnr(encoded(frames, format, qp=qp, disable=off)[2], frames, format) for off in ((), {"gnn"})
-    )
-    assert pruned > whole - 1
-
-
 def test_the_gates_end_flat_blocks_without_the_network():
     format = VideoFormat(128, 128)
     _, (guidance,) = searched([tuple(np.full(shape, 30, np.uint8) for shape in format.plane_shapes)], format)

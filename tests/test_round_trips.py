@@ -6,6 +6,7 @@ from random import Random
 
 import numpy as np
 import pytest
+from blocks import rms
 from clips import assert_same_frames, luma_psnr, moving_clip, noise_clip, real_clip
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -45,10 +46,11 @@ def round_trip(frames, format, **options):
     # Frames that nothing refers to get a coarser step than the QP's own.
     step = 2 ** ((options.get("qp", EncoderSettings.qp) - 4) / 6 + format.depth - 8)
     for plane in range(len(format.plane_shapes)):
-        errors = np.array(
-            [got[plane] - wanted[plane].astype(float) for got, wanted in zip(recon, frames, strict=True)]
-        )
-        assert np.sqrt(np.mean(errors**2)) < 1.5 * step * (1 + 4 / errors[0].size ** 0.5), f"plane {plane}"
+        got, wanted = (np.array([frame[plane] for frame in each], float) for each in (recon, frames))
+        # However coarse the step, a coder does about as well as each frame's mean, which is nearly free.
+        slack, spread = 4 / got[0].size ** 0.5, rms(wanted - wanted.mean(axis=(1, 2), keepdims=True))
+        bound = min(1.5 * step * (1 + slack), 1.1 * spread + step * slack)
+        assert rms(got - wanted) < bound, f"plane {plane}"
     return groups, recon
 
 

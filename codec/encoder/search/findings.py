@@ -19,6 +19,7 @@ class Progress(Record):
     motion_gains: F32 = embed(SPLITS)  # by split; first, what the best motion costs unsplit
     features: I16 = embed(NODE_FEATURES)
     nodes: I32 = embed(2)  # of the graph, under its two ends
+    doubted: bool  # whether this node, or one around it, went wrong: its parts then take no advice
     # For training.
     work: F64 = embed(SPLITS)  # a measure of the time that each split took
     level: Int8
@@ -32,6 +33,7 @@ class Prospect(Record):
     share: float  # of the parent's unsplit cost
     standing: float  # the expected cost of the split in hand, over that of the best so far
     rival: float  # the best so far, over the unsplit cost
+    doubted: bool
 
 
 class Advisor(Record):

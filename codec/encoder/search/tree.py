@@ -5,12 +5,13 @@ import numpy as np
 from segcodec.codec.encoder.advice.readout import describe_node, weigh_splits
 from segcodec.codec.encoder.search.counting import split_bits
 from segcodec.codec.encoder.search.findings import SPLITS, Progress, Trace
+from segcodec.codec.encoder.search.guard import is_doubtful
 from segcodec.codec.encoder.search.leaf import code_leaf, memory_of
 from segcodec.codec.encoder.search.rates import refresh_rates
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import Search, Snapshot
 from segcodec.codec.encoder.writing import code_unit
-from segcodec.codec.format.state import CTU, Cursor, FrameState, is_skipped, plane_range, unit_index
+from segcodec.codec.format.state import Cursor, FrameState, is_skipped, plane_range, unit_index
 from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.syntax.coder import Role
 from segcodec.codec.syntax.hints import hint_frame
@@ -30,9 +31,6 @@ from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block, sample_at
 from segcodec.kernels.vector import clear_items, copy_items, local, log2, scratch
 
-# The longest transform drops the upper half of the frequencies, which is ruinous on grain that the network
-# has never seen. So a unit that costs more bits a sample than this always tries its quad split.
-_GRAINY = 1.5
 ORDER = table(
     [
         Split.NONE,
@@ -129,7 +127,7 @@ def _try_parts(
             return max(cost + ahead, ceiling)
         if set_part(part, search.frame, node, split, number):
             prospect.share, prospect.rival = _share_of(progress, node, part), scale
-            prospect.standing = (cost + ahead) / ceiling
+            prospect.standing, prospect.doubted = (cost + ahead) / ceiling, progress.doubted
             ahead = max(ahead - scale * prospect.share, 0.0)
             cost += _search_node(search, part)
     return cost
@@ -144,8 +142,6 @@ def _advised_splits(search: Search, node: Node, progress: Progress, allowed: int
         least = search.effort.least_odds if split else search.effort.least_unsplit_odds
         splits |= (odds[split] >= least * (1 << VALUE_BITS)) << split
         likeliest = split if allowed >> split & 1 and odds[split] > odds[likeliest] else likeliest
-    if node.width == node.height == CTU and progress.costs[progress.best] > _GRAINY * CTU * CTU:
-        splits |= (progress.tried != 0) << Split.QUAD
     return splits if progress.tried else splits | 1 << likeliest
 
 
@@ -165,16 +161,22 @@ def _search_node(search: Search, node: Node) -> float:
     start[0] = cursor
     for split in range(SPLITS):
         progress.costs[split] = NEVER
-    progress.described = search.guidance.advised and allowed & 1 != 0 and allowed > 1
+    progress.doubted, gated = search.prospect.doubted, False
+    progress.described = search.guidance.advised and allowed & 1 != 0 and allowed > 1 and not progress.doubted
     if progress.described and describe_node(progress, search, node, memory_of(search, node)):
-        allowed, progress.described = 1 << Split.NONE, False
+        gated, progress.described = True, False
     current = advised = -1  # the split whose result the frame holds, and those worth trying after it
-    for turn in range(SPLITS):
-        split, lowest, work = ORDER[turn], progress.costs[progress.best], search.work
-        if not allowed >> split & 1 or not _is_promising(search, node, progress, split):
+    wrong = False  # whether the best so far is doubtful. If so, a second round tries what was passed over
+    for turn in range(2 * SPLITS):
+        split, lowest, work = ORDER[turn % SPLITS], progress.costs[progress.best], search.work
+        if turn >= SPLITS and not wrong:
+            break
+        if not (allowed & ~progress.tried) >> split & 1:
             continue
-        if progress.described and advised < 0:
-            advised = _advised_splits(search, node, progress, allowed)
+        if not (wrong and split == Split.QUAD) and not _is_promising(search, node, progress, split):
+            continue
+        if not wrong and advised < 0 and (gated or progress.described):
+            advised = 1 << Split.NONE if gated else _advised_splits(search, node, progress, allowed)
         if not advised >> split & 1:
             continue
         if current >= 0:
@@ -189,6 +191,9 @@ def _search_node(search: Search, node: Node) -> float:
             cost = _try_parts(search, node, progress, split, cost, lowest)
         progress.costs[split], progress.work[split] = cost, search.work - work
         progress.best, progress.tried = split if cost < lowest else progress.best, progress.tried | 1 << split
+        if cost < lowest and allowed & ~progress.tried:
+            wrong = is_doubtful(search, node, cost)
+            progress.doubted |= wrong
     if current != progress.best:
         cursor[0] = start
         _restore(snapshot, cursor, node)
@@ -211,7 +216,7 @@ def search_unit(search: Search, x: int, y: int) -> None:
     start_unit(cursor, x, y)
     first_block, (first_tree, end_tree) = cursor.next_block, tree_range(frame)
     for tree in range(first_tree, end_tree):
-        search.stamp, search.prospect.share = search.stamp + 1, 0.0
+        search.stamp, search.prospect.share, search.prospect.doubted = search.stamp + 1, 0.0, False
         set_root(root, tree, x, y)
         _search_node(search, root)
     frame.block_counts[unit_index(frame, x, y)] = cursor.next_block - first_block
