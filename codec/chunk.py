@@ -1,6 +1,7 @@
 """What the frames of a chunk inherit from each other, in the encoder and in the decoder alike."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -78,6 +79,13 @@ class Chunk:
         self._frames: dict[int, CodedFrame] = {}
         self._uses = Counter[int]()  # by order: how many frames, or later groups, may still refer to it
         self._layer_qps: dict[int, int] = {}
+
+    def branch(self) -> "Chunk":
+        """A copy that can go on with other frames than this one does."""
+        other = copy(self)
+        other.structure = copy(self.structure)
+        other._frames, other._layer_qps = {**self._frames}, {**self._layer_qps}
+        return other
 
     def next_group(self, count: int) -> list[Slot]:
         slots = self.structure.next_group(count)

@@ -19,7 +19,8 @@ FORMAT = VideoFormat(128, 64)
 def planned(frames, **settings):
     settings = EncoderSettings(**settings)
     lookahead, runs = Lookahead(FORMAT, settings), [*read_runs(frames, FORMAT, settings), None]
-    return {plan.index: plan for run, following in pairwise(runs) for plan in lookahead.plan(run, following)}
+    groups = (lookahead.plan(run, following, settings.qp) for run, following in pairwise(runs))
+    return {plan.index: plan for plans in groups for plan in plans}
 
 
 @pytest.mark.parametrize(("gop", "index"), [("random-access", 0), ("low-delay", 8)])

@@ -1,12 +1,16 @@
 import io
+from fractions import Fraction
 from functools import cache
+from itertools import chain
 
 import numpy as np
 import pytest
-from clips import real_clip, write_clip
-from streams import encoded
+from clips import assert_same_frames, noise_clip, real_clip, write_clip
+from streams import decoded, encoded, size_of
 
-from segcodec.codec import EncoderSettings, VideoFormat, encode, first_pass, read_info
+from segcodec.codec import EncoderSettings, TimedFrame, VideoFormat, encode, first_pass, read_info
+from segcodec.codec.encoder.rate.control import RateControl
+from segcodec.codec.encoder.sequence import encode_groups, stream_header
 
 FORMAT = VideoFormat(96, 64)
 
@@ -25,6 +29,50 @@ def test_one_pass_is_within_ten_percent_and_two_within_three(gop, kbps):
     assert encode(scenes(), FORMAT, io.BytesIO(), settings, first_pass=costs).kbps == pytest.approx(
         kbps, rel=0.03
     )
+
+
+def both_rates(frames, kbps):
+    """In one pass and in two."""
+    settings = EncoderSettings(preset="fast", bitrate=kbps)
+    passes = (), first_pass(frames, FORMAT, settings)
+    return [encode(frames, FORMAT, io.BytesIO(), settings, first_pass=costs).kbps for costs in passes]
+
+
+BLACK = [tuple(np.full(shape, 16, np.uint8) for shape in FORMAT.plane_shapes)]
+
+
+def test_the_rate_goes_by_timestamps():
+    times = np.cumsum([0] + [1] * 99 + [6] * 110).tolist()
+    frames = [TimedFrame(frame, Fraction(time, 30)) for frame, time in zip(scenes(), times, strict=True)]
+    assert both_rates(frames, 12) == [pytest.approx(12, rel=0.1), pytest.approx(12, rel=0.03)]
+
+
+@pytest.mark.parametrize("idle", ["black start", "still middle"])
+def test_what_idle_frames_save_is_spent_on_the_rest(idle):
+    start, rest = scenes()[:70], scenes()[70:]
+    frames = BLACK * 150 + start + rest if idle == "black start" else start + start[-1:] * 150 + rest
+    assert both_rates(frames, 25) == [pytest.approx(25, rel=0.1), pytest.approx(25, rel=0.03)]
+
+
+def test_a_black_end_takes_two_passes_and_the_warning_says_so(caplog):
+    one, two = both_rates(scenes()[:120] + BLACK * 180, 30)
+    assert one < 27 and two == pytest.approx(30, rel=0.03)
+    (warning,) = caplog.messages
+    assert "6.0 of its 10.0 s are too still or plain" in warning and "two passes" in warning
+
+
+def test_a_group_that_is_coded_again_is_reported_once_and_decodes(monkeypatch):
+    aims, record, stats = [], RateControl.record, []
+    monkeypatch.setattr(RateControl, "record", lambda *all: (aims.append(all[1]), record(*all)))
+    frames, settings = (
+        scenes()[:40] + noise_clip(FORMAT, 9),
+        EncoderSettings(bitrate=60, keyint=0, preset="fast"),
+    )
+    groups, recon = zip(*encode_groups(frames, FORMAT, settings, stats.append), strict=True)
+    assert any(aim.attempts for aim in aims[1:])
+    assert sorted(each.index for each in stats) == list(range(49))
+    assert sum(each.size for each in stats) == size_of(groups)
+    assert_same_frames(decoded(stream_header(FORMAT, settings), groups), [*chain(*recon)])
 
 
 def test_threads_never_change_the_stream():

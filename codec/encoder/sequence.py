@@ -13,7 +13,7 @@ from segcodec.codec.encoder.lookahead.allocation import chroma_qp_offset
 from segcodec.codec.encoder.lookahead.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
 from segcodec.codec.encoder.lossless import encode_losslessly
-from segcodec.codec.encoder.rate.control import GroupCost, RateControl
+from segcodec.codec.encoder.rate.control import Aim, GroupCost, RateControl
 from segcodec.codec.format.tools import Tool, enabled
 from segcodec.codec.networks.model import Model, read_model, shipped_model
 from segcodec.codec.networks.network import Network
@@ -48,7 +48,7 @@ def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
 def new_rate_control(
     video: VideoFormat, settings: EncoderSettings, first_pass: Sequence[GroupCost] = ()
 ) -> RateControl | None:
-    return RateControl(settings.bitrate, video.fps, first_pass) if settings.bitrate else None
+    return RateControl(settings.bitrate, first_pass) if settings.bitrate else None
 
 
 class _Encoder:
@@ -73,23 +73,37 @@ class _Encoder:
         looks_ahead = rate or self.settings.gop == "random-access"
         for run, following in pairwise(chain(runs, [None])) if looks_ahead else zip(runs, repeat(None)):
             assert run is not None
-            if rate:
-                lookahead.set_qp(rate.choose(partial(lookahead.forecasts, run, following)))
+            aim = rate.choose(partial(lookahead.forecasts, run, following)) if rate else None
             if group := next(done, None):
                 batch = Batch((group, list[Frame]()), [])
+            elif aim:
+                batch = self._meet(aim, run, partial(lookahead.plan, run, following))
             else:
-                batch = self._submit(run.is_key, self.scheduler.call(partial(lookahead.plan, run, following)))
-            if rate:  # the next group's QP depends on this one's size
-                for task in batch.tasks:
-                    self.scheduler.wait(task)
-                rate.record(batch.result[0].payloads)
+                plans = self.scheduler.call(partial(lookahead.plan, run, following, self.settings.qp))
+                batch = self._submit(run.is_key, plans, self.on_frame)
+            if rate and aim:
+                rate.record(aim, batch.result[0].payloads)
             yield batch
             # More frames are read only once most of these have been let go.
             del run
             for task in batch.tasks[: -_FRAMES_AHEAD * thread_count(self.settings.threads)]:
                 self.scheduler.wait(task)
 
-    def _submit(self, is_key: bool, plans: list[FramePlan]) -> Batch[_Result]:
+    def _meet(self, aim: Aim, run: Run, plan: Callable[[float], list[FramePlan]]) -> Batch[_Result]:
+        """Codes a group to its end, as the next one's QP depends on its size, and again if it misses."""
+        while True:
+            start, held = None if run.is_key else self.chunk.branch(), list[FrameStats]()
+            plans = self.scheduler.call(partial(plan, aim.qp))
+            batch = self._submit(run.is_key, plans, self.on_frame if aim.is_final else held.append)
+            for task in batch.tasks:
+                self.scheduler.wait(task)
+            if not aim.try_again(batch.result[0].payloads):
+                for stats in held:
+                    self.on_frame(stats)
+                return batch
+            self.chunk = start or self.chunk
+
+    def _submit(self, is_key: bool, plans: list[FramePlan], on_frame: OnFrame) -> Batch[_Result]:
         if is_key:
             self.chunk = Chunk(self.stream, self.header, self.networks)
         group, shown, first = (
@@ -100,7 +114,7 @@ class _Encoder:
 
         def deliver(number: int, frame: EncodedFrame) -> None:
             group.payloads[number], shown[frame.stats.index - first] = frame.payload, frame.reconstruction
-            self.on_frame(frame.stats)
+            on_frame(frame.stats)
 
         tasks = []
         for number, (slot, plan) in enumerate(zip(self.chunk.next_group(len(plans)), plans, strict=True)):

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import starmap
+from itertools import chain, pairwise, starmap
 
 from segcodec.codec.encoder.lookahead.prefilter import prefilter
 from segcodec.codec.encoder.lookahead.scenes import mark_cuts
 from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.encoder.tuning import TUNING
 from segcodec.codec.format.pictures import coded_depth, import_frame
 from segcodec.codec.format.structure import GROUP_LENGTH, LOW_DELAY_PERIOD, Slot, Structure
 from segcodec.codec.format.tools import Aid, enabled
@@ -25,6 +26,7 @@ class Run:
     sources: list[Source]
     slots: list[Slot]
     known: dict[int, Source] = field(default_factory=dict)  # by order: its own, and those it refers to
+    before: list[Source] = field(default_factory=list)  # the chunk's last few, for the temporal filter
 
     @property
     def is_key(self) -> bool:
@@ -73,25 +75,34 @@ def usable_aids(settings: EncoderSettings) -> Aid:
     return enabled(settings.disable)[1] & _USABLE_AIDS[settings.gop]
 
 
+def _with_durations(frames: Iterable[Frame], video: VideoFormat) -> Iterator[tuple[int, Frame, float]]:
+    for index, (frame, following) in enumerate(pairwise(chain(frames, [()]))):
+        start = video.time_of(frame, index)
+        end = video.time_of(following, index + 1) if following else start + video.duration_of(frame)
+        yield index, frame, float(end - start)
+
+
 def read_runs(frames: Iterable[Frame], video: VideoFormat, settings: EncoderSettings) -> Iterator[Run]:
-    def read(index: int, frame: Frame) -> Source:
+    def read(index: int, frame: Frame, seconds: float = 0.0) -> Source:
         picture = import_frame(frame, video)
         prefilter(picture, video, settings.prefilter, settings.qp)
-        return Source(index, picture, coded_depth(video))
+        return Source(index, picture, coded_depth(video), seconds)
 
-    sources: Iterable[Source] = starmap(read, enumerate(frames))
+    numbered = _with_durations(frames, video) if settings.bitrate else enumerate(frames)
+    sources: Iterable[Source] = starmap(read, numbered)
     if Aid.SCENECUT in usable_aids(settings):
         sources = mark_cuts(sources)
     known: dict[int, Source] = {}
     for group in _divide(sources, video, settings):
         if group is None:
-            structure = Structure(settings.gop == "low-delay")
+            structure, before = Structure(settings.gop == "low-delay"), list[Source]()
             continue
         origin = group[0].index - structure.length
         known = {order: known[order] for order in structure.kept} | {
             each.index - origin: each for each in group
         }
-        yield Run(group, structure.next_group(len(group)), known)
+        yield Run(group, structure.next_group(len(group)), known, before)
+        before = group[-max(TUNING.filter_radii) :] if Aid.MCTF in usable_aids(settings) else []
 
 
 def nearest_references(slot: Slot) -> list[int]:

@@ -51,17 +51,16 @@ class Lookahead:
         width, height = coded_size(video)
         self.grid = -(-height // 16), -(-width // 16)
         self.propagation = Propagation(finer=TUNING.finer, bi_share=TUNING.bi_share, depth=coded_depth(video))
-        self.set_qp(settings.qp)
-        self._before: list[Source] = []
 
-    def set_qp(self, qp: float) -> None:
+    def _set_qp(self, qp: float) -> None:
         self.qp = qp
         self.propagation.distortion = TUNING.distortion * squared_error_per_bit(
             self._leaf_qp(qp), self.propagation.depth
         )
 
-    def forecasts(self, run: Run, following: Run | None) -> list[Forecast]:
+    def forecasts(self, run: Run, following: Run | None, qp: float) -> list[Forecast]:
         """From unfiltered pictures, so that they are the same whether or not earlier groups were planned."""
+        self._set_qp(qp)
         low_delay = self.settings.gop == "low-delay"
         windows = [(run, following), (following, None)] if following else [(run, None)]
         return [
@@ -69,8 +68,9 @@ class Lookahead:
             for own, after in windows
         ]
 
-    def plan(self, run: Run, following: Run | None) -> list[FramePlan]:
+    def plan(self, run: Run, following: Run | None, qp: float) -> list[FramePlan]:
         """A group's frames in coding order. Only random access uses the group that follows."""
+        self._set_qp(qp)
         window = _window(run, following)
         pairs = [
             (each.known[slot.order], each.known[order])
@@ -80,9 +80,7 @@ class Lookahead:
         ]
         spread(lambda pair: pair[0].motion(pair[1]), pairs)
         if Aid.MCTF in self.aids:
-            before = [] if run.is_key else self._before
-            self._filter(run, before + [source for each in window for source in each.sources])
-            self._before = run.sources[-max(TUNING.filter_radii) :]
+            self._filter(run, run.before + [source for each in window for source in each.sources])
         plans = []
         for slot, offsets in zip(run.slots, self._offsets(run, window, _target), strict=True):
             source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)

@@ -18,8 +18,9 @@ def _new_field(plane: Plane, size: int) -> Field:
 
 
 class Source:
-    def __init__(self, index: int, picture: Picture, depth: int) -> None:
+    def __init__(self, index: int, picture: Picture, depth: int, seconds: float = 0.0) -> None:
         self.index, self.depth = index, depth
+        self.seconds = seconds  # for which it is shown; known only to rate control
         self.picture = picture
         self.target = picture  # what the encoder aims for: the picture, or a filtered copy
         self.is_cut = False

@@ -49,4 +49,4 @@ def forecast(
         cells = scales * np.logaddexp2(0, (_BINS - leaf_qp(qp) - knees) / widths)
         return _FRAME_BYTES * frames + float((counts * cells).sum())
 
-    return Forecast(run.sources[0].index, frames, run.sources[0].is_cut, size)
+    return Forecast(frames, sum(each.seconds for each in run.sources), run.sources[0].is_cut, size)
