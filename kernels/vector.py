@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from segcodec.kernels.native.functions import inline, primitive
-from segcodec.kernels.native.memory import Pointer, Record
+from segcodec.kernels.native.memory import Order, Pointer, Record
 
 Vector = Any
 R = TypeVar("R", bound=Record)
@@ -37,6 +37,11 @@ def load_rows(source: Pointer, stride: int, width: int, height: int) -> Vector:
 @primitive
 def store_rows(target: Pointer, stride: int, width: int, value: Vector) -> None:
     """The inverse of `load_rows`."""
+
+
+@primitive
+def prefetch(source: Pointer) -> None:
+    """Starts to fetch the cache line at an address, which need not be valid."""
 
 
 @primitive
@@ -78,6 +83,16 @@ def add_dots(sums: Vector, words: Vector, factors: int) -> Vector:
 
     The factors lie from -64 to 64, so that two products never overflow 16 bits.
     """
+
+
+@primitive
+def multiply_high(a: Vector, b: Vector | int) -> Vector:
+    """(a * b + 0x4000) >> 15 of 16-bit lanes, wrapped to 16 bits."""
+
+
+@primitive
+def average(a: Vector, b: Vector | int) -> Vector:
+    """(a + b + 1) >> 1 without overflow, of lanes that are unsigned or not negative."""
 
 
 @primitive
@@ -131,8 +146,31 @@ def swap(value: Vector, distance: int) -> Vector:
 
 
 @primitive
+def join(a: Vector, b: Vector) -> Vector:
+    """Two vectors of one length, end to end."""
+
+
+@primitive
+def low(value: Vector) -> Vector:
+    """The first half of the lanes."""
+
+
+@primitive
+def high(value: Vector) -> Vector:
+    """The second half of the lanes."""
+
+
+@primitive
+def shuffle(value: Vector, order: Order) -> Vector:
+    """Lane i takes lane order[i]. With `join`, it mixes two vectors."""
+
+
+@primitive
 def permute(value: Vector, indices: Vector) -> Vector:
-    """Lane i takes lane indices[i], which must exist. Constant indices cost a plain shuffle."""
+    """Lane i takes lane indices[i], which must exist.
+
+    Indices made from `lane_numbers`, or loaded from a table of up to 32 bytes, cost a plain shuffle.
+    """
 
 
 @primitive

@@ -10,6 +10,7 @@ from streams import run_python
 
 from segcodec.codec import VideoFormat
 from segcodec.kernels.native.fingerprint import target_cpu
+from segcodec.kernels.native.objects import read_object, write_object
 
 MODULE = """
 from segcodec.kernels.native.functions import inline, unit
@@ -103,6 +104,34 @@ def test_a_read_only_cache_is_used_and_left_alone(run_sample, tmp_path):
         run_sample("import os; os.access = lambda path, mode: not str(path).endswith('cache')") == "32 leaf"
     )
     assert set((tmp_path / "cache").iterdir()) == files
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda data, other: b"",
+        lambda data, other: data[: len(data) // 2],
+        lambda data, other: bytes(len(data)),
+        lambda data, other: data[:70] + bytes([data[70] ^ 1]) + data[71:],
+        lambda data, other: other,
+    ],
+    ids=["empty", "truncated", "zeroed", "one bit", "another unit"],
+)
+def test_a_damaged_file_is_not_taken_for_code(damage, tmp_path):
+    path, other, code = tmp_path / "one.o", tmp_path / "other.o", bytes(range(200))
+    write_object(path, code), write_object(other, code[::-1])
+    assert read_object(path) == code
+    path.write_bytes(damage(path.read_bytes(), other.read_bytes()))
+    assert read_object(path) is None
+
+
+def test_damaged_files_are_compiled_again(run_sample, tmp_path):
+    run_sample()
+    (leaf,), (root,) = ((tmp_path / "cache").glob(f"{name}-*") for name in ("leaf", "root"))
+    leaf.write_bytes(b"")
+    root.write_bytes(root.read_bytes()[:300])
+    assert run_sample() == "31 leaf root"
+    assert run_sample() == "31"
 
 
 def test_a_function_outside_the_dialect_is_named(run_sample, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import vector_probes as probes
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_array_equal
@@ -48,7 +48,17 @@ def test_masks_and_reductions(a, b):
 def test_shuffles(a, b):
     expected = [zipped(a[::2], b[::2]), zipped(a[1::2], b[1::2]), zipped(a, b), a[::2], a[1::2], a.repeat(2)]
     expected += [a[np.arange(16) ^ 4], a[b & 15], a[::2][b[::2] & 7], a[::-1], [a[0]] * 5]
+    expected += [[*b, *a], a[:8], a[8:], np.append(a, b).take(probes.ZIGZAG)]
     assert_rows(probes.shuffles, (a, b), expected)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_lookups_in_tables_of_every_size(seed):
+    random = np.random.default_rng(seed)
+    items, order = random.integers(-32768, 32768, 64, np.int16), random.integers(0, 64, 32, np.uint8)
+    expected = [items.view(np.int8)[order & 7], items.view(np.int8)[order[:16]], items[order[:5].clip(0, 23)]]
+    expected += [items[order], items[order[:8] & 7], items[order[:4] & 3]]
+    assert_rows(probes.lookups, (items, order), expected)
 
 
 @given(VECTORS)
@@ -63,6 +73,26 @@ def test_madd_at_every_width(factors):
     sums = [(a * other).sum(axis=1, dtype=np.int32) for other in (b, b[0])]
     expected = [each[: lanes // 2] for lanes in (4, 8, 16, 32, 48, 64) for each in sums]
     assert_rows(probes.products, factors, expected, np.int32)
+
+
+@given(arrays(np.int16, (2, 32), elements=SHORTS))
+@example(np.full((2, 32), -32768, np.int16))
+def test_rounded_products_and_averages_at_every_width(factors):
+    a, b = factors.astype(int)
+    results = [(a * other + 0x4000 >> 15).astype(np.int16) for other in (b, b[0], -32768)]
+    results += [(a & mask) + (b & mask) + 1 >> 1 for mask in (32767, 255)]
+    expected = [each[:lanes] for lanes in (3, 4, 8, 16, 32) for each in results]
+    assert_rows(probes.rounded, factors, expected, np.int32)
+
+
+@given(arrays(np.uint8, (32, 4)), arrays(np.int8, 4, elements=st.integers(-64, 64)))
+@example(np.full((32, 4), 255, np.uint8), np.full(4, 64, np.int8))
+@example(np.full((32, 4), 255, np.uint8), np.full(4, -64, np.int8))
+def test_dot_products_at_every_width(words, factors):
+    sums = np.arange(-16, 16, dtype=np.int32) * 100_003
+    results = sums + words.astype(int) @ factors
+    inputs = sums, words.view(np.int32), int(factors.view(np.int32)[0])
+    assert_rows(probes.dots, inputs, [results[:lanes] for lanes in (2, 4, 8, 32)], np.int32)
 
 
 @pytest.mark.parametrize("seed", range(3))

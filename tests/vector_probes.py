@@ -3,8 +3,10 @@
 import numpy as np
 
 from segcodec.kernels.native.functions import Constant, inline, unit
-from segcodec.kernels.native.memory import F32, F64, I8, I16, I32, I64, U8, Int8, Record, embed, table
+from segcodec.kernels.native.memory import F32, F64, I8, I16, I32, I64, U8, Int8, Order, Record, embed, table
 from segcodec.kernels.vector import (
+    add_dots,
+    average,
     bit_length,
     bitmask,
     clear_items,
@@ -12,23 +14,29 @@ from segcodec.kernels.vector import (
     convert,
     copy_items,
     evens,
+    high,
     interleave,
+    join,
     lane_numbers,
     least,
     load,
     load_rows,
     local,
     log2,
+    low,
     madd,
+    multiply_high,
     odds,
     pair,
     permute,
+    prefetch,
     reinterpret,
     repeat,
     round_shift,
     same,
     scratch,
     select,
+    shuffle,
     splat,
     sqrt,
     store,
@@ -41,6 +49,7 @@ from segcodec.kernels.vector import (
 )
 
 ROW = 32
+ZIGZAG = Order([0, 16, 1, 17, 31, 30, 8, 8])
 SQUARES = table(np.arange(12).reshape(3, 4) ** 2)
 
 
@@ -90,6 +99,23 @@ def shuffles(out: I64, first: I16, second: I16) -> None:
     store(out + 8 * ROW, permute(convert(evens(a), np.int32), convert(evens(b), np.int32) & 7))
     store(out + 9 * ROW, permute(a, 15 - lane_numbers(np.int16, 16)))
     store(out + 10 * ROW, splat(np.int16, 5, first[0]))
+    store(out + 11 * ROW, join(b, a))
+    store(out + 12 * ROW, low(a))
+    store(out + 13 * ROW, high(a))
+    store(out + 14 * ROW, shuffle(join(a, b), ZIGZAG))
+
+
+@unit
+def lookups(out: I64, items: I16, order: U8) -> None:
+    """Tables of half a register to more than four, of every size of item."""
+    prefetch(items - (1 << 40))
+    indices = load(order, 32)
+    store(out, permute(load(reinterpret(items, np.int8), 8), indices & 7))
+    store(out + ROW, permute(load(reinterpret(items, np.int8), 64), convert(low(indices), np.int32)))
+    store(out + 2 * ROW, permute(load(items, 24), min(load(order, 5), 23)))
+    store(out + 3 * ROW, permute(load(items, 64), indices))
+    store(out + 4 * ROW, permute(convert(load(items, 8), np.float32), convert(load(order, 8), np.int32) & 7))
+    store(out + 5 * ROW, permute(convert(load(items, 4), np.int64), load(order, 4) & 3))
 
 
 @unit
@@ -117,6 +143,33 @@ def products(out: I32, a: I16, b: I16) -> None:
     _products(out + 6 * ROW, a, b, 32)
     _products(out + 8 * ROW, a, b, 48)
     _products(out + 10 * ROW, a, b, 64)
+
+
+@inline
+def _rounded(out: I32, first: I16, second: I16, lanes: Constant) -> None:
+    a, b = load(first, lanes), load(second, lanes)
+    store(out, multiply_high(a, b))
+    store(out + ROW, multiply_high(a, second[0]))
+    store(out + 2 * ROW, multiply_high(a, -32768))
+    store(out + 3 * ROW, average(a & 32767, b & 32767))
+    store(out + 4 * ROW, average(convert(a, np.uint8), convert(b, np.uint8)))
+
+
+@unit
+def rounded(out: I32, a: I16, b: I16) -> None:
+    _rounded(out, a, b, 3)
+    _rounded(out + 5 * ROW, a, b, 4)
+    _rounded(out + 10 * ROW, a, b, 8)
+    _rounded(out + 15 * ROW, a, b, 16)
+    _rounded(out + 20 * ROW, a, b, 32)
+
+
+@unit
+def dots(out: I32, sums: I32, words: I32, factors: int) -> None:
+    store(out, add_dots(load(sums, 2), load(words, 2), factors))
+    store(out + ROW, add_dots(load(sums, 4), load(words, 4), factors))
+    store(out + 2 * ROW, add_dots(load(sums, 8), load(words, 8), factors))
+    store(out + 3 * ROW, add_dots(load(sums, 32), load(words, 32), factors))
 
 
 @unit

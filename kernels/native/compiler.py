@@ -26,7 +26,7 @@ from numba.core.registry import cpu_target
 
 from segcodec.kernels.native.fingerprint import object_name, target_machine
 from segcodec.kernels.native.functions import Compiled, Constant, Inline, Primitive, Unit
-from segcodec.kernels.native.memory import Record, kind_of
+from segcodec.kernels.native.memory import Order, Record, kind_of
 from segcodec.kernels.native.numba_types import (
     WORD,
     Emitter,
@@ -36,6 +36,7 @@ from segcodec.kernels.native.numba_types import (
     function_from,
     numba_type,
 )
+from segcodec.kernels.native.objects import write_object
 from segcodec.kernels.native.primitives import RULES
 
 CONTEXT = cpu_target.target_context
@@ -185,7 +186,7 @@ def _stand_in(value: Any) -> Any:
         return Global(PointerType(value.dtype, value.shape[1:]), value)
     if isinstance(value, enum.EnumType):
         return _as_module(value)
-    if isinstance(value, type) and issubclass(value, Record):
+    if isinstance(value, Order) or (isinstance(value, type) and issubclass(value, Record)):
         return Global(MarkerType(value))
     return int(value) if isinstance(value, enum.IntEnum | enum.IntFlag) else value
 
@@ -229,6 +230,7 @@ def optimised_module(unit: Unit) -> binding.ModuleRef:
     lowered = _lower(unit, tuple(map(numba_type, unit.kinds)))
     module = _entry_point(unit, lowered)
     _link_into(module, lowered.library, set())
+    module.triple, module.data_layout = target_machine().triple, str(target_machine().target_data)
     for symbol in (*module.functions, *module.global_variables):
         if not symbol.is_declaration and symbol.name != unit.name:
             symbol.linkage = "internal"
@@ -263,9 +265,7 @@ def main(folder: Path) -> None:
     for line in sys.stdin:
         module, name = line.strip().split(":")
         unit = getattr(importlib.import_module(module), name)
-        partial = folder / f"{os.getpid()}.partial"
-        partial.write_bytes(target_machine().emit_object(optimised_module(unit)))
-        partial.replace(folder / object_name(unit))
+        write_object(folder / object_name(unit), target_machine().emit_object(optimised_module(unit)))
         print(flush=True)
 
 

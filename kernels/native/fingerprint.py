@@ -5,6 +5,7 @@ signatures of the units that it calls, the compiler and the CPU. It is not the b
 so an edit rebuilds only what it changes.
 """
 
+import ctypes
 import enum
 import hashlib
 import os
@@ -20,13 +21,36 @@ from llvmlite import binding
 from segcodec.kernels.native.functions import Compiled, Inline, Unit
 from segcodec.kernels.native.memory import Kind, Record, kind_of
 
+# Linux's bits for Arm: the entry of the auxiliary vector (AT_HWCAP or AT_HWCAP2), and the bit in it.
+_ARM_CAPABILITIES = {"dotprod": (16, 20), "i8mm": (26, 13)}
+
+
+def target_triple() -> str:
+    return binding.get_process_triple()
+
+
+def _is_arm() -> bool:
+    return target_triple().startswith(("aarch64", "arm64"))
+
+
+def _host_features() -> list[str]:
+    """LLVM's own probe does not report Arm's dot products."""
+    features = binding.get_host_cpu_features()
+    if _is_arm() and sys.platform == "linux":
+        getauxval = ctypes.CDLL(None).getauxval
+        features.update({name: getauxval(key) >> bit & 1 for name, (key, bit) in _ARM_CAPABILITIES.items()})
+    elif _is_arm() and sys.platform == "darwin":
+        features["dotprod"] = True  # every Mac with an Arm has it
+    return ["-+"[bool(present)] + name for name, present in sorted(features.items())]
+
 
 @cache
 def target_cpu() -> tuple[str, str]:
     """The CPU's name and features, which Numba's own environment variables override."""
-    name = os.environ.get("NUMBA_CPU_NAME")
-    features = "" if name else binding.get_host_cpu_features().flatten()
-    return name or binding.get_host_cpu_name(), os.environ.get("NUMBA_CPU_FEATURES", features)
+    name, given = os.environ.get("NUMBA_CPU_NAME"), os.environ.get("NUMBA_CPU_FEATURES")
+    features = given.split(",") if given else [] if name else _host_features()
+    features += ["+neon"] * (_is_arm() and "+neon" not in features)  # part of the architecture
+    return name or binding.get_host_cpu_name(), ",".join(features)
 
 
 def has_feature(feature: str) -> bool:
@@ -38,7 +62,7 @@ def target_machine() -> binding.TargetMachine:
     binding.initialize_native_target()
     binding.initialize_native_asmprinter()
     cpu, features = target_cpu()
-    target = binding.Target.from_triple(binding.get_process_triple())
+    target = binding.Target.from_triple(target_triple())
     return target.create_target_machine(cpu, features, opt=2, codemodel="jitdefault", jit=True)
 
 
@@ -52,9 +76,9 @@ def _digest(*parts: Any) -> str:
 
 @cache
 def _toolchain() -> str:
-    names = ("compiler.py", "numba_types.py", "primitives.py")
+    names = ("compiler.py", "instructions.py", "numba_types.py", "primitives.py")
     sources = [Path(__file__).with_name(name).read_bytes() for name in names]
-    return _digest(sources, llvmlite.__version__, sys.version_info[:2], sys.platform, target_cpu())
+    return _digest(sources, llvmlite.__version__, sys.version_info[:2], target_triple(), target_cpu())
 
 
 @cache

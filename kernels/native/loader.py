@@ -16,6 +16,7 @@ from llvmlite import binding
 from segcodec.kernels.native import progress, usable_cores
 from segcodec.kernels.native.fingerprint import object_name, target_machine
 from segcodec.kernels.native.functions import Compiled, Unit
+from segcodec.kernels.native.objects import read_object
 
 MAX_COMPILERS = 8
 UNITS_PER_COMPILER = 4  # a compiler process takes as long to start as this many units take to compile
@@ -34,18 +35,18 @@ def link(roots: Iterable[Unit]) -> None:
         units = _unlinked(roots)
         if not units:
             return
-        paths = {unit: _cache_folder() / object_name(unit) for unit in units}
-        if not all(path.exists() for path in paths.values()):
-            _compile_missing(paths)
+        codes = _read_objects(units, _cache_folder())
+        if missing := [unit for unit in units if unit not in codes]:
+            codes |= _compile(missing)
         engine = _engine()
-        for path in paths.values():
-            engine.add_object_file(binding.ObjectFileRef.from_data(path.read_bytes()))
+        for code in codes.values():
+            engine.add_object_file(binding.ObjectFileRef.from_data(code))
         engine.finalize_object()
         addresses = {unit: engine.get_function_address(unit.name) for unit in units}
         for unit, address in addresses.items():
             unit.bind(address)
         if os.environ.get("SEGCODEC_PERF_MAP"):
-            _write_perf_map(addresses, paths)
+            _write_perf_map(addresses, codes)
 
 
 def _unlinked(roots: Iterable[Unit]) -> list[Unit]:
@@ -80,18 +81,24 @@ def _cache_folder() -> Path:
     return folder.absolute()
 
 
-def _compile_missing(paths: dict[Unit, Path]) -> None:
-    """Compiles the units that have no file. Their paths move if the cache is read-only."""
+def _read_objects(units: list[Unit], folder: Path) -> dict[Unit, bytes]:
+    """The machine code of those that have an intact file."""
+    return {unit: code for unit in units if (code := read_object(folder / object_name(unit)))}
+
+
+def _compile(units: list[Unit]) -> dict[Unit, bytes]:
+    """Their machine code, which is also left in the cache unless that is read-only."""
     import filelock
 
     folder = _cache_folder() if os.access(_cache_folder(), os.W_OK) else Path(_private_folder().name)
-    paths.update({unit: folder / path.name for unit, path in paths.items() if not path.exists()})
-    progress.report(0, sum(not path.exists() for path in paths.values()))
+    progress.report(0, len(units))
     with filelock.FileLock(folder / "lock"):  # a second process waits, and then finds the work done
-        missing = [unit for unit, path in paths.items() if not path.exists()]
-        _run_compilers(missing, folder)
-    if stale := [unit.name for unit in missing if not paths[unit].exists()]:
+        found = _read_objects(units, folder)
+        _run_compilers([unit for unit in units if unit not in found], folder)
+    codes = _read_objects(units, folder)
+    if stale := [unit.name for unit in units if unit not in codes]:
         raise RuntimeError(f"the source of {stale[0]} changed while it was being compiled")
+    return codes
 
 
 def _run_compilers(units: list[Unit], folder: Path) -> None:
@@ -127,10 +134,10 @@ def _run_compilers(units: list[Unit], folder: Path) -> None:
     progress.report(max(len(units), 1), max(len(units), 1))
 
 
-def _write_perf_map(addresses: dict[Unit, int], paths: dict[Unit, Path]) -> None:
+def _write_perf_map(addresses: dict[Unit, int], codes: dict[Unit, bytes]) -> None:
     """Tells Linux perf which unit lies where."""
     with open(f"/tmp/perf-{os.getpid()}.map", "a") as file:
         for unit, address in addresses.items():
-            sections = binding.ObjectFileRef.from_data(paths[unit].read_bytes()).sections()
+            sections = binding.ObjectFileRef.from_data(codes[unit]).sections()
             size = sum(section.size() for section in sections if section.is_text())
             print(f"{address:x} {size:x} {unit.name}", file=file)

@@ -173,6 +173,13 @@ class _Field:
             record._array[self.name][0] = value
 
 
+class Order(tuple[int, ...]):
+    """For each lane of a `shuffle`'s result, the lane that it takes. It must be a module's global."""
+
+    def __new__(cls, lanes: npt.ArrayLike) -> Self:
+        return super().__new__(cls, np.ravel(lanes).tolist())
+
+
 def table(values: npt.ArrayLike, dtype: npt.DTypeLike = np.int16) -> Any:
     """A read-only array. As a module's global it is a constant pointer in compiled code."""
     array = np.array(values).astype(dtype, order="C")

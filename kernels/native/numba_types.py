@@ -50,11 +50,11 @@ class VectorType(types.Type):
 
 
 class MarkerType(types.Dummy):
-    """A record class, passed to a primitive."""
+    """A record class or an order of lanes, passed to a primitive."""
 
-    def __init__(self, value: type) -> None:
+    def __init__(self, value: Any) -> None:
         self.value = value
-        super().__init__(f"class {value.__module__}.{value.__name__}")
+        super().__init__(repr(value))
 
 
 register_model(PointerType)(lambda manager, t: models.PrimitiveModel(manager, t, ADDRESS))

@@ -11,8 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from segcodec.kernels.native import numba_types
-from segcodec.kernels.native.fingerprint import has_feature
+from segcodec.kernels.native import instructions, numba_types
+from segcodec.kernels.native.instructions import LANE, Builder, overloaded, pick
 from segcodec.kernels.native.numba_types import (
     ADDRESS,
     BOOL,
@@ -32,8 +32,6 @@ from segcodec.kernels.native.numba_types import (
 )
 
 Emitted = tuple[types.Type, Emitter]
-Builder = ir.IRBuilder
-LANE = ir.IntType(32)
 RULES: dict[str, Rule] = {}
 
 
@@ -46,11 +44,6 @@ def _named_item(marker: Any) -> Any:
     return marker.value if isinstance(marker, MarkerType) else scalar_dtype(marker.instance_type)
 
 
-def _shuffle(b: Builder, first: ir.Value, second: ir.Value, order: Iterable[int]) -> ir.Value:
-    order = list(order)
-    return b.shuffle_vector(first, second, ir.VectorType(LANE, len(order))(order))
-
-
 def _broadcast(b: Builder, value: ir.Value, source: Any, target: Any) -> ir.Value:
     """An operand as the type in which the operation is done."""
     if isinstance(source, VectorType):
@@ -58,8 +51,7 @@ def _broadcast(b: Builder, value: ir.Value, source: Any, target: Any) -> ir.Valu
     if not isinstance(target, VectorType):
         return numba_types.convert(b, value, scalar_dtype(source), scalar_dtype(target))
     item = numba_types.convert(b, value, scalar_dtype(source), target.item)
-    first = b.insert_element(target.machine(ir.Undefined), item, LANE(0))
-    return _shuffle(b, first, first, [0] * target.lanes)
+    return instructions.splat(b, item, target.lanes)
 
 
 def _common(*operands: Any) -> Any:
@@ -78,14 +70,6 @@ def _compare(b: Builder, relation: str, item: np.dtype, x: ir.Value, y: ir.Value
     return {"f": b.fcmp_ordered, "i": b.icmp_signed}.get(item.kind, b.icmp_unsigned)(relation, x, y)
 
 
-def _intrinsic(b: Builder, name: str, result: ir.Type, *args: ir.Value) -> ir.Value:
-    operand = args[0].type
-    vector = isinstance(operand, ir.VectorType)
-    suffix = f"v{operand.count}{operand.element.intrinsic_name}" if vector else operand.intrinsic_name
-    signature = ir.FunctionType(result, [arg.type for arg in args])
-    return b.call(cgutils.get_or_insert_function(b.module, signature, f"llvm.{name}.{suffix}"), args)
-
-
 def _widened(b: Builder, value: ir.Value, item: np.dtype) -> ir.Value:
     return numba_types.convert(b, value, item, FLOAT64 if item.kind == "f" else INT64)
 
@@ -94,19 +78,19 @@ def _scalar_of(vector: VectorType) -> types.Type:
     return types.float64 if vector.item.kind == "f" else types.int64
 
 
-def _define_binary(name: str, instructions: dict[str, str] | str) -> None:
-    """`instructions` is a comparison, or names the builder's method for each kind of item."""
+def _define_binary(name: str, methods: dict[str, str] | str) -> None:
+    """`methods` is a comparison, or names the builder's method for each kind of item."""
 
     def typer(left: Any, right: Any) -> Emitted:
         common = _common(left, right)
 
         def emit(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
             x, y = _broadcast(b, x, left, common), _broadcast(b, y, right, common)
-            if isinstance(instructions, str):
-                return _compare(b, instructions, common.item, x, y)
-            return getattr(b, instructions.get(common.item.kind) or instructions["i"])(x, y)
+            if isinstance(methods, str):
+                return _compare(b, methods, common.item, x, y)
+            return getattr(b, methods.get(common.item.kind) or methods["i"])(x, y)
 
-        return VectorType(BOOL, common.lanes) if isinstance(instructions, str) else common, emit
+        return VectorType(BOOL, common.lanes) if isinstance(methods, str) else common, emit
 
     patterns = [(VectorType, VectorType), *[p for s in SCALAR for p in ((VectorType, s), (s, VectorType))]]
     for variant in (name, f"i{name}"):
@@ -131,8 +115,8 @@ _BINARY: dict[str, dict[str, str] | str] = {
     "eq": "==",
     "ne": "!=",
 }
-for _name, _instructions in _BINARY.items():
-    _define_binary(_name, _instructions)
+for _name, _methods in _BINARY.items():
+    _define_binary(_name, _methods)
 
 
 def _negate(b: Builder, value: ir.Value, item: np.dtype) -> ir.Value:
@@ -174,8 +158,8 @@ def max_(*operands: Any) -> Emitted:
 @rule
 def abs_(operand: Any) -> Emitted:
     if _item(operand).kind == "f":
-        return operand, lambda b, v: _intrinsic(b, "fabs", v.type, v)
-    return _common(operand), lambda b, v: _intrinsic(b, "abs", v.type, v, cgutils.false_bit)
+        return operand, lambda b, v: overloaded(b, "fabs", v.type, v)
+    return _common(operand), lambda b, v: overloaded(b, "abs", v.type, v, cgutils.false_bit)
 
 
 @rule
@@ -212,7 +196,7 @@ def load_rows(pointer: PointerType, _: Any, width: Any, height: Any) -> Emitted:
     def emit(b: Builder, p: ir.Value, stride: ir.Value, *_: ir.Value) -> ir.Value:
         load_row = load(pointer, width)[1]  # type: ignore[index]
         rows = [_row_address(b, pointer, p, stride, y) for y in range(height.literal_value)]
-        return _join(b, [load_row(b, row, None) for row in rows])
+        return instructions.join(b, [load_row(b, row, None) for row in rows])
 
     return VectorType(pointer.item, width.literal_value * height.literal_value), emit
 
@@ -222,7 +206,7 @@ def store_rows(pointer: PointerType, _: Any, width: Any, vector: VectorType) -> 
     def emit(b: Builder, p: ir.Value, stride: ir.Value, _: ir.Value, v: ir.Value) -> None:
         v, count = numba_types.convert(b, v, vector.item, pointer.item), width.literal_value
         for y in range(vector.lanes // count):
-            row = _shuffle(b, v, v, range(y * count, (y + 1) * count))
+            row = pick(b, v, v, range(y * count, (y + 1) * count))
             b.store(row, typed(b, _row_address(b, pointer, p, stride, y), row.type), align=1)
 
     return types.none, emit
@@ -263,95 +247,51 @@ def select(_: VectorType, first: Any, second: Any) -> Emitted:
     )
 
 
+def _of_halves(name: str, left: VectorType, right: Any) -> None:
+    if left.item != np.int16 or _common(left, right) != left:
+        raise TypeError(f"{name} takes 16-bit lanes")
+
+
 @rule
 def madd(left: VectorType, right: Any) -> Emitted:
+    _of_halves("madd", left, right)
     result = VectorType(np.dtype(np.int32), left.lanes // 2)
-    wide = ir.VectorType(LANE, left.lanes)
-    if left.item != np.int16 or _common(left, right) != left:
-        raise TypeError("madd takes 16-bit lanes")
-
-    def emit(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
-        y = b.bitcast(_broadcast(b, y, right, result), left.machine)
-        # The optimiser rewrites the portable form in ways that the x86 back end no longer recognises.
-        if instruction := _x86_instruction(_MADD, left.lanes):
-            return _in_pieces(b, *instruction, LANE, x, y)
-        products = b.mul(b.sext(x, wide), b.sext(y, wide))
-        return b.add(*[_shuffle(b, products, products, range(k, left.lanes, 2)) for k in (0, 1)])
-
-    return result, emit
+    if isinstance(right, VectorType):
+        return result, instructions.madd
+    return result, lambda b, x, y: instructions.madd_by_pair(
+        b, x, numba_types.convert(b, y, scalar_dtype(right), result.item)
+    )
 
 
 @rule
 def add_dots(sums: VectorType, words: VectorType, factors: Any) -> Emitted:
-    octets, halves = (
-        ir.VectorType(numba_types.BYTE, 4 * sums.lanes),
-        VectorType(np.dtype(np.int16), 2 * sums.lanes),
-    )
-    add_pairs = madd(halves, halves)[1]  # type: ignore[index]
-
-    def emit(b: Builder, start: ir.Value, x: ir.Value, y: ir.Value) -> ir.Value:
-        y = _broadcast(b, y, factors, _common(sums, words))
-        if instruction := _x86_instruction(_DOTS, sums.lanes):
-            return _in_pieces(b, *instruction, LANE, start, b.bitcast(x, octets), b.bitcast(y, octets))
-        if instruction := _x86_instruction(_BYTE_MADD, octets.count):
-            pairs = _in_pieces(b, *instruction, ir.IntType(16), b.bitcast(x, octets), b.bitcast(y, octets))
-        else:
-            x, y, eight = b.bitcast(x, halves.machine), b.bitcast(y, halves.machine), halves.machine(8)
-            low = b.mul(b.and_(x, halves.machine(255)), b.ashr(b.shl(y, eight), eight))
-            pairs = b.add(low, b.mul(b.lshr(x, eight), b.ashr(y, eight)))
-        return b.add(start, add_pairs(b, pairs, halves.machine(1)))
-
-    return sums, emit
+    common = _common(sums, words)
+    return sums, lambda b, s, x, y: instructions.add_dots(b, s, x, _broadcast(b, y, factors, common))
 
 
-# For each operation, the widest first: a CPU feature, its instruction, and the lanes of its first operand.
-_MADD = ("avx512bw", "avx512.pmaddw.d.512", 32), ("avx2", "avx2.pmadd.wd", 16), ("sse2", "sse2.pmadd.wd", 8)
-_DOTS = ("avx512vnni", "avx512.vpdpbusd.512", 16), ("avxvnni", "avx512.vpdpbusd.256", 8)
-_BYTE_MADD = (
-    ("avx512bw", "avx512.pmaddubs.w.512", 64),
-    ("avx2", "avx2.pmadd.ub.sw", 32),
-    ("ssse3", "ssse3.pmadd.ub.sw.128", 16),
-)
+@rule
+def multiply_high(left: VectorType, right: Any) -> Emitted:
+    _of_halves("multiply_high", left, right)
+    return left, lambda b, x, y: instructions.multiply_high(b, x, _broadcast(b, y, right, left))
 
 
-def _x86_instruction(choices: Iterable[tuple[str, str, int]], lanes: int) -> tuple[str, int] | None:
-    """The first that this CPU has, and how many times it must run."""
-    usable = [
-        (name, lanes // width)
-        for feature, name, width in choices
-        if has_feature(feature) and lanes % width == 0
-    ]
-    return usable[0] if usable else None
+@rule
+def average(left: VectorType, right: Any) -> Emitted:
+    common = _common(left, right)
 
+    def emit(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
+        y = _broadcast(b, y, right, common)
+        return b.sub(b.or_(x, y), b.lshr(b.xor(x, y), x.type(1)))  # the back ends know this form
 
-def _in_pieces(b: Builder, name: str, pieces: int, item: ir.IntType, *operands: ir.Value) -> ir.Value:
-    """Runs an instruction whose result is as wide as each of its operands."""
-    results = []
-    for piece in range(pieces):
-        widths = [v.type.count // pieces for v in operands]
-        parts = [
-            _shuffle(b, v, v, range(piece * n, piece * n + n)) for v, n in zip(operands, widths, strict=True)
-        ]
-        result = ir.VectorType(item, widths[0] * operands[0].type.element.width // item.width)
-        prototype = ir.FunctionType(result, [part.type for part in parts])
-        results.append(b.call(cgutils.get_or_insert_function(b.module, prototype, f"llvm.x86.{name}"), parts))
-    return _join(b, results)
-
-
-def _join(b: Builder, parts: list[ir.Value]) -> ir.Value:
-    lanes = sum(part.type.count for part in parts)
-    while len(parts) > 1:
-        pairs = zip(parts[::2], [*parts[1::2], parts[-1]], strict=False)
-        parts = [_shuffle(b, x, y, range(2 * x.type.count)) for x, y in pairs]
-    return _shuffle(b, parts[0], parts[0], range(lanes))
+    return common, emit
 
 
 def _reduction(vector: VectorType, name: str, combine: Emitter) -> Emitted:
     def emit(b: Builder, v: ir.Value) -> ir.Value:
         if vector.item.kind != "f":
-            return _widened(b, _intrinsic(b, f"vector.reduce.{name}", v.type.element, v), vector.item)
+            return _widened(b, overloaded(b, f"vector.reduce.{name}", v.type.element, v), vector.item)
         while (half := v.type.count // 2) > 0:  # a fixed order keeps float results the same everywhere
-            v = combine(b, _shuffle(b, v, v, range(half)), _shuffle(b, v, v, range(half, 2 * half)))
+            v = combine(b, pick(b, v, v, range(half)), pick(b, v, v, range(half, 2 * half)))
         return _widened(b, b.extract_element(v, LANE(0)), vector.item)
 
     return _scalar_of(vector), emit
@@ -376,7 +316,7 @@ def _rearranged(vector: VectorType, order: Iterable[int], *others: Any) -> Emitt
     """Picks lanes from one vector, or from two laid end to end."""
     order = list(order)
     _common(vector, *others)
-    return VectorType(vector.item, len(order)), lambda b, *v: _shuffle(b, v[0], v[len(others)], order)
+    return VectorType(vector.item, len(order)), lambda b, *v: pick(b, v[0], v[len(others)], order)
 
 
 @rule
@@ -415,25 +355,40 @@ def swap(vector: VectorType, distance: Any) -> Emitted:
 
 
 @rule
+def join(first: VectorType, second: VectorType) -> Emitted:
+    return _rearranged(first, range(2 * first.lanes), second)
+
+
+@rule
+def low(vector: VectorType) -> Emitted:
+    return _rearranged(vector, range(vector.lanes // 2))
+
+
+@rule
+def high(vector: VectorType) -> Emitted:
+    return _rearranged(vector, range(vector.lanes // 2, vector.lanes))
+
+
+@rule
+def shuffle(vector: VectorType, order: MarkerType) -> Emitted:
+    if not 0 <= min(order.value) <= max(order.value) < vector.lanes:
+        raise TypeError(f"{vector} has no such lanes: {order.value}")
+    return _rearranged(vector, order.value)
+
+
+@rule
 def permute(vector: VectorType, indices: VectorType) -> Emitted:
     result = VectorType(vector.item, indices.lanes)
+    whole = ir.VectorType(ir.IntType(8 * vector.item.itemsize), vector.lanes)
+    return result, lambda b, v, order: b.bitcast(
+        instructions.permute(b, b.bitcast(v, whole), order), result.machine
+    )
 
-    def emit(b: Builder, v: ir.Value, order: ir.Value) -> ir.Value:
-        if (
-            has_feature("avx2")
-            and vector == result
-            and order.type == ir.VectorType(LANE, 8)
-            and vector.item.itemsize == 4
-        ):
-            prototype = ir.FunctionType(order.type, [order.type] * 2)
-            instruction = cgutils.get_or_insert_function(b.module, prototype, "llvm.x86.avx2.permd")
-            return b.bitcast(b.call(instruction, [b.bitcast(v, order.type), order]), v.type)
-        out = result.machine(ir.Undefined)
-        for lane in map(LANE, range(result.lanes)):
-            out = b.insert_element(out, b.extract_element(v, b.extract_element(order, lane)), lane)
-        return out
 
-    return result, emit
+@rule
+def prefetch(_: PointerType) -> Emitted:
+    options = LANE(0), LANE(3), LANE(1)  # to read, into the nearest cache, of data
+    return types.none, lambda b, p: instructions.call(b, "prefetch.p0", ir.VoidType(), p, *options)
 
 
 def _allocate(b: Builder, size: int) -> ir.Value:
@@ -488,4 +443,4 @@ def bit_length(_: Any) -> Emitted:
 
 @rule
 def sqrt(operand: Any) -> Emitted:
-    return operand, lambda b, v: _intrinsic(b, "sqrt", v.type, v)
+    return operand, lambda b, v: overloaded(b, "sqrt", v.type, v)
