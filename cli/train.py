@@ -117,10 +117,9 @@ def seda(
     from segcodec.codec.networks.device import check_device
     from segcodec.codec.networks.model import read_model
     from segcodec.codec.training.seda import Recipe, Trainer
-    from segcodec.codec.weights import weights_path
 
     check_device(device)
-    first = read_model(weights_path(f"seda-{start}") if start in SIZES else start) if start else None
+    first = read_model(start) if start else None
     recipe = Recipe(SIZES[size] if size else first.stages if first else 1, steps, rounds, ms_ssim, attention)
     with (
         _training(clips, output, overwrite) as (files, tensors),

@@ -1,6 +1,6 @@
 """Maps of bytes, with a position for each 2x2 luma samples, and their conversion from and to planes.
 
-A map is stored in groups of four channels. A group is a plane of 32-bit words, each holding the four bytes
+A row is stored in groups of four channels. A group is a run of 32-bit words, each holding the four bytes
 of a position, so a vector covers many positions. A signed channel is stored plus 128.
 """
 
@@ -23,33 +23,54 @@ from segcodec.kernels.vector import (
     store,
 )
 
-RUN = 16  # positions in a vector; a row's last run spills into the next row
+RUN = 16  # positions in a vector
 _PAIRS = 2 * RUN
-UNIT = 32  # positions a side of the squares that share their gates
-SLACK = 128  # words around each group, for such spills
+UNIT_BITS = 5
+UNIT = 1 << UNIT_BITS  # positions a side of the squares that share their gates
+MAX_SIDE = 128  # positions
+SPAN = MAX_SIDE + RUN  # words from one group of a row to the next: an odd number of cache lines
 ZERO = 128
 ZEROS = -0x7F7F7F80  # a word of four signed zeros
 GAIN_BITS = 13
 MAX_CHANGE = 4095
 
 
-class Grid(Record):
-    """The layout of maps. Their rows are one word longer than `width`, and that word is padding."""
+class Map(Record):
+    """Kernels may write whole rows of MAX_SIDE. One more position all round is room for padding."""
 
+    words: I32  # [row][group][position]
+    stride: int  # words from one row to the next
+    groups: int
     width: int
     height: int
-    stride: int
-    area: int  # from one group to the next
+
+
+def new_map(groups: int, width: int = MAX_SIDE, height: int = MAX_SIDE) -> Map:
+    stride = groups * SPAN
+    room = np.zeros((height + 2) * stride + 2 * RUN, np.int32)
+    start = stride + RUN + -room.ctypes.data // 4 % RUN  # on a cache line
+    words = room[start : start + height * stride].reshape(height, groups, SPAN)
+    return Map(words=words, stride=stride, groups=groups, width=width, height=height)
+
+
+def channels_of(map: Map) -> np.ndarray:
+    """A copy of its bytes as [row, column, channel]."""
+    return map.words[: map.height, :, : map.width].transpose(0, 2, 1).copy().view(np.uint8).astype(np.int16)
+
+
+def set_channels(map: Map, channels: np.ndarray) -> None:
+    words = np.ascontiguousarray(channels, np.uint8).view(np.int32)
+    map.words[: map.height, :, : map.width] = words.transpose(0, 2, 1)
 
 
 @inline
-def row_of(words: I32, grid: Grid, y: int) -> I32:
-    return words + (SLACK + (y + 1) * grid.stride)
+def row_of(map: Map, y: int, group: int) -> I32:
+    return map.words + (y * map.stride + group * SPAN)
 
 
 @inline
-def byte_at(words: I32, grid: Grid, x: int, y: int, index: int) -> int:
-    return row_of(words + (index >> 2) * grid.area, grid, y)[x] >> 8 * (index & 3) & 255
+def byte_at(map: Map, x: int, y: int, index: int) -> int:
+    return row_of(map, y, index >> 2)[x] >> 8 * (index & 3) & 255
 
 
 @inline
@@ -89,25 +110,25 @@ def packed_rows(top: Vector, bottom: Vector) -> Vector:
 
 
 @unit
-def pack_luma_detail(out: I32, grid: Grid, plane: Plane, gain: int) -> None:
+def pack_luma_detail(out: Map, group: int, plane: Plane, gain: int) -> None:
     """Each sample less the mean of the 4x4 around its position."""
-    for y in range(grid.height):
-        for x in range(0, grid.width, RUN):
+    for y in range(out.height):
+        for x in range(0, out.width, RUN):
             column = pairs_at(plane, 2 * x - 1, 2 * y - 1) + pairs_at(plane, 2 * x + 1, 2 * y - 1)
             for row in range(2 * y, 2 * y + 3):
                 column += pairs_at(plane, 2 * x - 1, row) + pairs_at(plane, 2 * x + 1, row)
             mean = repeat(round_shift(evens(column) + odds(column), 4), 2)
             upper, lower = pairs_at(plane, 2 * x, 2 * y) - mean, pairs_at(plane, 2 * x, 2 * y + 1) - mean
-            store(row_of(out, grid, y) + x, packed_rows(feature(upper, gain, 2), feature(lower, gain, 2)))
+            store(row_of(out, y, group) + x, packed_rows(feature(upper, gain, 2), feature(lower, gain, 2)))
 
 
 @unit
-def pack_luma_difference(out: I32, grid: Grid, plane: Plane, base: Plane, gain: int) -> None:
-    for y in range(grid.height):
-        for x in range(0, grid.width, RUN):
+def pack_luma_difference(out: Map, group: int, plane: Plane, base: Plane, gain: int) -> None:
+    for y in range(out.height):
+        for x in range(0, out.width, RUN):
             upper = pairs_at(plane, 2 * x, 2 * y) - pairs_at(base, 2 * x, 2 * y)
             lower = pairs_at(plane, 2 * x, 2 * y + 1) - pairs_at(base, 2 * x, 2 * y + 1)
-            store(row_of(out, grid, y) + x, packed_rows(feature(upper, gain, 2), feature(lower, gain, 2)))
+            store(row_of(out, y, group) + x, packed_rows(feature(upper, gain, 2), feature(lower, gain, 2)))
 
 
 @inline
@@ -132,11 +153,11 @@ def halve_plane(plane: Plane, across: bool, down: bool) -> None:
 
 
 @unit
-def unpack_luma(plane: Plane, words: I32, grid: Grid, step: int, shift: int) -> None:
+def unpack_luma(plane: Plane, map: Map, step: int, shift: int) -> None:
     """Sets the samples to their signed channels times step / 2**shift."""
-    for y in range(grid.height):
-        for x in range(0, grid.width, RUN):
-            values = load(row_of(words, grid, y) + x, RUN)
+    for y in range(map.height):
+        for x in range(0, map.width, RUN):
+            values = load(row_of(map, y, 0) + x, RUN)
             for row in range(2):
                 both = interleave(channel(values, 2 * row), channel(values, 2 * row + 1))
                 store(
@@ -146,25 +167,13 @@ def unpack_luma(plane: Plane, words: I32, grid: Grid, step: int, shift: int) -> 
 
 
 @unit
-def unpack_chroma(plane: Plane, words: I32, grid: Grid, step: int, shift: int, index: int) -> None:
+def unpack_chroma(plane: Plane, map: Map, step: int, shift: int, index: int) -> None:
     """Likewise from one channel, repeated where the plane has more samples than the map."""
     for y in range(plane.height):
-        for x in range(0, grid.width, RUN):
-            values = channel(load(row_of(words, grid, y >> (plane.height > grid.height)) + x, RUN), index)
+        for x in range(0, map.width, RUN):
+            values = channel(load(row_of(map, y >> (plane.height > map.height), 1) + x, RUN), index)
             values = clip(round_shift(values * step, shift), -MAX_CHANGE, MAX_CHANGE)
-            if plane.width > grid.width:
+            if plane.width > map.width:
                 store(sample_at(plane, 2 * x, y), repeat(values, 2))
             else:
                 store(sample_at(plane, x, y), values)
-
-
-def words_of(words: np.ndarray, grid: Grid) -> np.ndarray:
-    """A view of a map as [group, row, column]."""
-    start = SLACK + grid.stride
-    rows = words[:, start : start + grid.height * grid.stride]
-    return rows.reshape(len(words), grid.height, grid.stride)[:, :, : grid.width]
-
-
-def channels_of(words: np.ndarray, grid: Grid) -> np.ndarray:
-    """A map's bytes as [row, column, channel]."""
-    return np.ascontiguousarray(words_of(words, grid).transpose(1, 2, 0)).view(np.uint8).astype(np.int16)

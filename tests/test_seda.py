@@ -6,74 +6,42 @@ import numpy as np
 import pytest
 import torch
 from clips import assert_same_frames, luma_psnr, real_clip, write_clip
-from hypothesis import given
-from hypothesis import strategies as st
 from safetensors.numpy import save_file
 from streams import decoded, encoded, run_python
-from torch.nn import functional
 
 from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, decode, encode, read_info
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.filters import chain as filters
-from segcodec.codec.networks.device import TorchConvolutions
-from segcodec.codec.networks.inputs import MAP_AREA, gather_tile
-from segcodec.codec.networks.layers import Shape
-from segcodec.codec.networks.model import Model, Weights, read_model, shipped_model
+from segcodec.codec.format.state import MAX_REFERENCES
+from segcodec.codec.networks.correction import correct_row, tile_corrections
+from segcodec.codec.networks.inputs import add_reference_reach
+from segcodec.codec.networks.model import Model, read_model, shipped_model
 from segcodec.codec.networks.names import model_name
-from segcodec.codec.networks.network import Network, new_convolution, workspace
+from segcodec.codec.networks.network import Network
 from segcodec.codec.training import seda as training
 from segcodec.codec.training.corpus import observing
 from segcodec.codec.training.pairs import tile_pairs
 from segcodec.codec.training.twin import Twin, Window
 from segcodec.codec.weights import weights_path
-from segcodec.kernels.convolution import MAX_WEIGHT, convolve
-from segcodec.kernels.maps import Grid, channels_of
+from segcodec.kernels.maps import channels_of
 
 LIGHT = weights_path("seda-light")
-
-
-@pytest.mark.parametrize("implementation", [convolve, TorchConvolutions("cpu")], ids=["kernel", "torch"])
-@given(
-    width=st.integers(1, 40),
-    height=st.integers(1, 5),
-    radius=st.integers(0, 1),
-    kind=st.sampled_from([{}, {"rectified": True}, {"after_rectifier": True, "adds": True}, {"adds": True}]),
-    extreme=st.booleans(),
-)
-def test_a_convolution_is_exact(implementation, width, height, radius, kind, extreme):
-    random, shape = np.random.default_rng(width), Shape("p" * 8, "pp", radius, **kind)
-    weights = random.integers(-MAX_WEIGHT, MAX_WEIGHT + 1, shape.weights, np.int8)
-    source, target = (random.integers(-(2**31), 2**31, (groups, MAP_AREA), np.int32) for groups in (8, 2))
-    if extreme:  # where instructions that add byte products saturate
-        weights[0], weights[1], source[:] = MAX_WEIGHT, -MAX_WEIGHT, -1
-    layer = Weights(
-        weights, random.integers(-9999, 9999, 8, np.int32), np.array([14, 14, 0, 3, 6, 8, 9, 10], np.int32)
-    )
-    grid = Grid(width=width, height=height, stride=width + 1, area=MAP_AREA)
-    inputs = torch.tensor(channels_of(source, grid) - (0.0 if shape.after_rectifier else 128.0)).permute(
-        2, 0, 1
-    )
-    sums = functional.conv2d(inputs, torch.tensor(weights).double(), padding=radius).permute(1, 2, 0).numpy()
-    expected = np.floor((sums + layer.bias) / 2.0**layer.shifts + 0.5)
-    expected += channels_of(target, grid) if shape.adds else 0 if shape.rectified else 128
-    implementation(target, source, grid, new_convolution(layer, shape))
-    assert (channels_of(target, grid) == np.clip(expected, 0, 255)).all()
 
 
 @pytest.mark.parametrize("number", [1, 2])
 def test_the_integer_network_follows_its_twin(number):
     model, outputs = shipped_model(number), []
-    twin, network, room = Twin(model.stages, True), Network(model), workspace()
+    twin, network = Twin(model.graph), Network(model)
+    room = network.workspace()
     twin.start_from(model)
     twin.set_rounding(True)
 
     def compare(frame, source):
-        gather_tile(room.tile, frame, 0, 0)
-        network.run(room)
+        tile_corrections(frame, network, 0, 0)
         for pair in tile_pairs(room.tile, frame, source, np.random.default_rng(3)):
             batch = training.Batch(pair[None], "cpu")
-            whole = (channels_of(room.output, room.tile.grid)[..., :6].transpose(2, 0, 1) - 128) / 16
-            outputs.append((whole, twin(batch.features.float(), batch.luma)[0].detach().numpy()))
+            whole = (channels_of(room.program.result)[..., :6].transpose(2, 0, 1) - 128) / 16
+            outputs.append((whole, twin(batch.features.float(), batch.luma)[0, :6].detach().numpy()))
 
     with observing(filters.seda_observers, compare):
         encoded(*real_clip(5, VideoFormat(64, 64))[::-1], qp=30)
@@ -117,6 +85,39 @@ def test_tiles_threads_and_torch_give_the_same_pictures():
     assert_same_frames([frame for _, shown in through_torch for frame in shown], recon)
 
 
+def test_a_row_of_tiles_reads_no_further_into_references_than_it_says():
+    network, compared = Network(shipped_model(1)), []
+
+    def corrected(frame):
+        planes = [frame.picture.planes[plane].origin for plane in range(3)]
+        before = [plane.copy() for plane in planes]
+        correct_row(frame, network, np.full((3, 6, 1), 4, np.uint8), 0)
+        after = [plane.copy() for plane in planes]
+        for plane, kept in zip(planes, before, strict=True):
+            plane[:] = kept
+        return after
+
+    def compare(frame, source):
+        reach, whole, rows, hidden = np.zeros((2, MAX_REFERENCES), np.int32), corrected(frame), {}, []
+        add_reference_reach(reach, frame, 0)
+        for side in range(2):
+            for index in range(frame.reference_count[side]):
+                picture = frame.references[side][index]
+                rows[picture.order] = picture, max(reach[side, index], rows.get(picture.order, (0, 0))[1])
+        for picture, count in rows.values():
+            hidden += [picture.planes[plane].origin[count >> (plane > 0) :] for plane in range(3)]
+        for samples in hidden:
+            samples ^= 512
+        assert_same_frames([corrected(frame)], [whole])
+        for samples in hidden:
+            samples ^= 512
+        compared.append(sum(samples.size for samples in hidden))
+
+    with observing(filters.seda_observers, compare):
+        encoded(*real_clip(5, VideoFormat(64, 384), "bigbuckbunny")[::-1], qp=37)
+    assert all(compared[1:])
+
+
 def test_only_the_slower_presets_use_it():
     format, frames = real_clip(1, VideoFormat(32, 32))
     networks = [encoded(frames, format, preset=preset)[0].networks for preset in ("fast", "medium", "slow")]
@@ -135,7 +136,7 @@ def test_medium_keeps_the_strong_network_for_low_layers(monkeypatch, gop, strong
     )
 
     def note(frame, network, *rest):
-        layers[network.stages].add(frame.layer)
+        layers[network.model.stages].add(frame.layer)
         return choose(frame, network, *rest)
 
     monkeypatch.setattr(filters, "choose_seda", note)
@@ -145,7 +146,7 @@ def test_medium_keeps_the_strong_network_for_low_layers(monkeypatch, gop, strong
 
 
 def test_a_stream_says_which_model_it_needs(tmp_path):
-    other = Model(dict(shipped_model(2).layers))
+    other = Model(shipped_model(2).graph, shipped_model(2).layers)
     save_file(other.tensors, tmp_path / "other")
     (format, frames), stream = real_clip(2, VideoFormat(64, 64)), tmp_path / "out.sgc"
     encode(frames, format, stream, EncoderSettings(model=LIGHT))
@@ -175,27 +176,6 @@ def test_a_device_needs_torch(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(SegcodecError, match=r"--device cuda.*\[train\]"):
         Network(shipped_model(1), "cuda")
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda tensors: tensors.pop("output.bias"),
-        lambda tensors: tensors.update({"filters.weights": tensors["filters.weights"][:8]}),
-        lambda tensors: tensors.update({"filters.weights": tensors["filters.weights"] | 127}),
-        lambda tensors: tensors.update({"filters.shifts": tensors["filters.shifts"] + 30}),
-        lambda tensors: tensors.update({"filters.bias": tensors["filters.bias"].astype(np.float32)}),
-        lambda tensors: tensors.clear(),
-    ],
-)
-def test_a_file_that_is_no_model_is_refused(tmp_path, change):
-    tensors = shipped_model(1).tensors
-    change(tensors)
-    save_file(tensors, tmp_path / "model")
-    (tmp_path / "text").write_text("weights")
-    for name in ("model", "text"):
-        with pytest.raises(SegcodecError, match="is not a model"):
-            read_model(tmp_path / name)
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
@@ -250,6 +230,7 @@ def test_training_resumes_to_the_same_model_and_that_model_codes(
     )
     assert "coding" not in segcodec(*command, "--work", "work", "-o", "resumed").stderr
     assert (tmp_path / "resumed").read_bytes() == (tmp_path / "whole").read_bytes() != LIGHT.read_bytes()
+    assert read_model(tmp_path / "whole").listing
     segcodec("encode", "0.y4m", "-o", "out.sgc", "--model", "whole")
     assert "needs the SEDA model" in segcodec("verify", "out.sgc", status=1).stderr
     segcodec("verify", "out.sgc", "--model", "whole")

@@ -1,12 +1,13 @@
-"""SEDA's convolutions on a torch device, with the same results as the kernel's."""
+"""A network's convolutions on a torch device, with the same results as the kernel's."""
 
-import numpy as np
 import torch
 from torch.nn import functional
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.kernels.convolution import Convolution
-from segcodec.kernels.maps import Grid, channels_of, words_of
+from segcodec.codec.networks.interpreter import Program, Step, run_step
+from segcodec.codec.networks.model import Model
+from segcodec.codec.networks.operations import Shape
+from segcodec.kernels.maps import ZERO, Map, channels_of, set_channels
 
 
 def check_device(device: str) -> None:
@@ -14,26 +15,35 @@ def check_device(device: str) -> None:
         raise SegcodecError("torch finds no CUDA device; use --device cpu, which gives the same result")
 
 
-class TorchConvolutions:
-    """Plain products of whole numbers. Factors fit 8 bits and sums 24, so no float32 or TF32 step rounds."""
+class DeviceRunner:
+    """Plain products of whole numbers, in doubles, so that no step rounds."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, model: Model, device: str) -> None:
         check_device(device)
-        self.device = device
+        self.graph, self.device = model.graph, device
+        self.layers = {
+            name: [torch.tensor(each, device=device).reshape(len(each), -1) for each in layer]
+            for name, layer in model.layers.items()
+        }
 
-    def _bytes(self, words: np.ndarray, grid: Grid) -> torch.Tensor:
-        return torch.from_numpy(channels_of(words, grid)).to(self.device).permute(2, 0, 1)
+    def run(self, program: Program) -> None:
+        for index, operation in enumerate(self.graph.operations):
+            step = program.steps[index]
+            if operation.name in self.layers:
+                self._convolve(step, self.graph.shapes[operation.name], *self.layers[operation.name])
+            else:
+                run_step(program, index, 0, step.target.height)
 
-    def __call__(self, target: np.ndarray, source: np.ndarray, grid: Grid, layer: Convolution) -> None:
-        weights = layer.weights.view(np.int8).transpose(0, 4, 3, 5, 1, 2).reshape(4 * layer.outputs, -1)
-        matrix, bias, shifts = (
-            torch.tensor(each, device=self.device) for each in (weights, layer.bias, layer.shifts)
-        )
-        inputs = self._bytes(source[: layer.inputs], grid).float()
-        padded = functional.pad(inputs, [layer.radius] * 4, value=layer.padding & 255)
-        sums = matrix.float() @ functional.unfold(padded, 2 * layer.radius + 1)
-        values = (sums.int() + bias[:, None] >> shifts[:, None]).view(-1, grid.height, grid.width)
-        if layer.adds:
-            values += self._bytes(target[: layer.outputs], grid)
-        groups = values.clamp(0, 255).byte().unflatten(0, (-1, 4)).permute(0, 2, 3, 1).contiguous()
-        words_of(target[: layer.outputs], grid)[:] = groups.cpu().numpy().view(np.int32)[..., 0]
+    def _values(self, map: Map, signed: bool) -> torch.Tensor:
+        return torch.from_numpy(channels_of(map)).to(self.device).permute(2, 0, 1) - ZERO * signed
+
+    def _convolve(
+        self, step: Step, shape: Shape, weights: torch.Tensor, bias: torch.Tensor, shifts: torch.Tensor
+    ) -> None:
+        inputs = self._values(step.source, shape.source.signed).double()
+        sums = weights.double() @ functional.unfold(inputs, 2 * shape.radius + 1, padding=shape.radius)
+        values = (sums.int() + bias + (1 << shifts >> 1) >> shifts).view(-1, *inputs.shape[1:])
+        if shape.adds:
+            values += self._values(step.second, True)
+        values = (values + ZERO * shape.target.signed).clamp(0, 255)
+        set_channels(step.target, values.byte().permute(1, 2, 0).cpu().numpy())

@@ -19,18 +19,22 @@ from segcodec.codec.format.state import (
     plane_size,
     unit_index,
 )
+from segcodec.codec.networks.seda import INPUTS
 from segcodec.codec.recon.inter.candidates import scale_vector
 from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, is_bi, set_area
 from segcodec.codec.recon.residual import add_residual
+from segcodec.kernels.attention import Sight
 from segcodec.kernels.maps import (
     GAIN_BITS,
+    MAX_SIDE,
     RUN,
-    SLACK,
+    SPAN,
     ZERO,
-    Grid,
+    Map,
     detail_at,
     feature,
     halve_plane,
+    new_map,
     pack_luma_detail,
     pack_luma_difference,
     packed,
@@ -42,9 +46,7 @@ from segcodec.kernels.native.memory import I16, I32, Record, embed, table
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block, extend_edges, new_plane, sample_at
 from segcodec.kernels.vector import clip, load, local, log2, same, scratch, splat, store
 
-TILE = 256  # luma samples a side; the network sees nothing beyond a tile
-MAP_AREA = (TILE // 2 + 2) * (TILE // 2 + 1) + 2 * SLACK + 15 & ~15 | 16
-GROUPS = 8
+TILE = 2 * MAX_SIDE  # luma samples a side; the network sees nothing beyond a tile
 _TAP_REACH = 10  # luma rows below a block that interpolating its chroma reads
 _CHROMA_CHANNELS = 8 * RUN
 # The inputs and outputs are measured in quanta, which grow with the frame's QP as its errors do.
@@ -61,36 +63,42 @@ class Layer(enum.IntEnum):
     GREY = 4  # half the range
 
 
-class Group(enum.IntEnum):
-    """The input map. The first four groups are the luma of the layers."""
+class Samples(enum.IntEnum):
+    """The groups of that input. The first four are the luma of the layers."""
 
     CHROMA = 4  # detail and residual
     CHROMA_REFERENCES = 5
-    SHAPE = 6  # at a block's side; at its top or bottom; its size; its QP
-    KIND = 7  # the number of references; whether luma has a residual; the frame's QP; its layer
+
+
+class Coding(enum.IntEnum):
+    """The groups of the other input."""
+
+    SHAPE = 0  # at a block's side; at its top or bottom; its size; its QP
+    KIND = 1  # the number of references; whether luma has a residual; the frame's QP; its layer
 
 
 class Tile(Record):
     x: int
     y: int
-    gain: int  # from sample differences to features
-    grid: Grid = embed()
-    planes: Plane = embed(5, 3)  # by layer; chroma has half of luma's size once gathered
-    features: I32
+    planes: Plane = embed(3, len(Layer))  # by plane and layer; chroma has half of luma's size once gathered
+    samples: Map
+    coding: Map
+    sight: Sight
 
 
 def new_tile() -> Tile:
-    tile = Tile(features=np.zeros((GROUPS, MAP_AREA), np.int32))
-    for layer in Layer:
-        for plane in range(3):
-            tile.planes[layer][plane] = new_plane(TILE, TILE)
+    tile = Tile(**{name: new_map(form.count // 4) for name, form in INPUTS.items()})
+    for plane in range(3):
+        for layer in Layer:
+            tile.planes[plane][layer] = new_plane(TILE, TILE)
+    tile.sight = Sight(pictures=tile.planes[0], moved=new_plane(TILE, TILE), values=new_plane(TILE, TILE))
     return tile
 
 
 @inline
 def _place(tile: Tile, frame: FrameState, layer: int, plane: int, x: int, y: int) -> I16:
     return sample_at(
-        tile.planes[layer][plane], (x - tile.x) >> frame.shift_x[plane], (y - tile.y) >> frame.shift_y[plane]
+        tile.planes[plane][layer], (x - tile.x) >> frame.shift_x[plane], (y - tile.y) >> frame.shift_y[plane]
     )
 
 
@@ -151,7 +159,7 @@ def _align(tile: Tile, frame: FrameState, block: Block) -> None:
                     compensate(samples, frame, motion, plane, area, False)
                     copy_block(
                         _place(tile, frame, Layer.FIRST + side, plane, start, y),
-                        tile.planes[0][plane].stride,
+                        tile.planes[plane][0].stride,
                         samples,
                         STRIDE,
                         area.width >> frame.shift_x[plane],
@@ -166,7 +174,7 @@ def _copy_residual(tile: Tile, frame: FrameState, block: Block, plane: int) -> N
     _fill(samples, STRIDE, width, height, 1 << frame.depth - 1)
     add_residual(samples, frame, block, plane)
     target = _place(tile, frame, Layer.RESIDUAL, plane, block.x, block.y)
-    copy_block(target, tile.planes[0][plane].stride, samples, STRIDE, width, height)
+    copy_block(target, tile.planes[plane][0].stride, samples, STRIDE, width, height)
 
 
 @inline
@@ -176,18 +184,18 @@ def _word(a: int, b: int, c: int, d: int) -> int:
 
 @inline
 def _describe(tile: Tile, frame: FrameState, block: Block) -> None:
-    grid, width, height = tile.grid, block.width >> 1, block.height >> 1
+    width, height = block.width >> 1, block.height >> 1
     size, finer = 4 * (log2(block.width * block.height) - 8), clip(4 * (frame.qp - block.qp), -48, 48)
     references = 0 if block.mode == Mode.INTRA else 1 + is_bi(block.motion)
     layer = -24 if frame.is_key else 6 * frame.layer - 12
     kind = _word(16 * references - 16, 16 * (block.residual[0].count > 0), 2 * (frame.qp - 32), layer)
     for y in range(height):
         shape = _word(0, 24 * (y == 0 or y == height - 1), size, finer)
-        row = row_of(tile.features, grid, (block.y - tile.y >> 1) + y) + (block.x - tile.x >> 1)
-        shapes = row + Group.SHAPE * grid.area
+        row = row_of(tile.coding, (block.y - tile.y >> 1) + y, 0) + (block.x - tile.x >> 1)
+        shapes = row + Coding.SHAPE * SPAN
         for x in range(0, width, 2):
             store(shapes + x, splat(np.int32, 2, shape))
-            store(row + Group.KIND * grid.area + x, splat(np.int32, 2, kind))
+            store(row + Coding.KIND * SPAN + x, splat(np.int32, 2, kind))
         shapes[0] = shapes[width - 1] = shape + 24
 
 
@@ -205,17 +213,17 @@ def _gather_block(tile: Tile, frame: FrameState, block: Block) -> None:
 
 @unit
 def _pack_chroma(tile: Tile) -> None:
-    grid, gain, planes = tile.grid, tile.gain, tile.planes
+    out, gain, planes = tile.samples, tile.sight.gain, tile.planes
     channels = scratch(np.int32, _CHROMA_CHANNELS)
-    for y in range(grid.height):
-        for x in range(0, grid.width, RUN):
+    for y in range(out.height):
+        for x in range(0, out.width, RUN):
             for index in range(2):
-                own, at = planes[Layer.CURRENT][1 + index], channels + index * RUN
-                residual = samples_at(planes[Layer.RESIDUAL][1 + index], x, y)
+                own, at = planes[1 + index][Layer.CURRENT], channels + index * RUN
+                residual = samples_at(planes[1 + index][Layer.RESIDUAL], x, y)
                 store(at, feature(detail_at(own, x, y), gain, 2))
-                store(at + 2 * RUN, feature(residual - planes[Layer.GREY][0].origin[0], gain, 4))
+                store(at + 2 * RUN, feature(residual - planes[0][Layer.GREY].origin[0], gain, 4))
                 for side in range(2):
-                    difference = samples_at(planes[Layer.FIRST + side][1 + index], x, y) - samples_at(
+                    difference = samples_at(planes[1 + index][Layer.FIRST + side], x, y) - samples_at(
                         own, x, y
                     )
                     store(at + (4 + 2 * side) * RUN, feature(difference, gain, 4))
@@ -224,7 +232,7 @@ def _pack_chroma(tile: Tile) -> None:
                 words = packed(
                     load(at, RUN), load(at + RUN, RUN), load(at + 2 * RUN, RUN), load(at + 3 * RUN, RUN)
                 )
-                store(row_of(tile.features + (Group.CHROMA + group) * grid.area, grid, y) + x, words)
+                store(row_of(out, y, Samples.CHROMA + group) + x, words)
 
 
 @inline
@@ -233,9 +241,9 @@ def _start_planes(tile: Tile, frame: FrameState) -> None:
     picture = frame.picture.planes
     for layer in range(Layer.GREY + 1):
         for plane in range(1 if layer == Layer.GREY else 3):
-            own, present = tile.planes[layer][plane], plane < frame.plane_count
+            own, present = tile.planes[plane][layer], plane < frame.plane_count
             shift_x, shift_y = (frame.shift_x[plane], frame.shift_y[plane]) if present else (1, 1)
-            own.width, own.height = 2 * tile.grid.width >> shift_x, 2 * tile.grid.height >> shift_y
+            own.width, own.height = 2 * tile.samples.width >> shift_x, 2 * tile.samples.height >> shift_y
             if layer >= Layer.RESIDUAL or not present:
                 _fill(own.origin, own.stride, own.width, own.height, 1 << frame.depth - 1)
             elif layer == Layer.CURRENT or frame.is_key:
@@ -246,25 +254,25 @@ def _start_planes(tile: Tile, frame: FrameState) -> None:
 @unit
 def gather_tile(tile: Tile, frame: FrameState, x: int, y: int) -> None:
     """Fills the tile at (x, y) from the frame's picture and blocks."""
-    grid, planes = tile.grid, tile.planes
-    tile.x, tile.y, tile.gain = x, y, (64 << GAIN_BITS + 10 - frame.depth) // QUANTA[frame.qp]
-    grid.width, grid.height = min(frame.width - x, TILE) >> 1, min(frame.height - y, TILE) >> 1
-    grid.stride, grid.area = grid.width + 1, MAP_AREA
+    out, planes, gain = tile.samples, tile.planes, (64 << GAIN_BITS + 10 - frame.depth) // QUANTA[frame.qp]
+    tile.x, tile.y, tile.sight.gain = x, y, gain
+    out.width = tile.coding.width = min(frame.width - x, TILE) >> 1
+    out.height = tile.coding.height = min(frame.height - y, TILE) >> 1
     _start_planes(tile, frame)
-    for top in range(y, y + 2 * grid.height, CTU):
-        for left in range(x, x + 2 * grid.width, CTU):
+    for top in range(y, y + 2 * out.height, CTU):
+        for left in range(x, x + 2 * out.width, CTU):
             index = unit_index(frame, left, top)
             for number in range(frame.block_counts[index]):
                 _gather_block(tile, frame, frame.blocks[1 + index * BLOCKS_PER_CTU + number])
     for layer in range(Layer.GREY):
         for plane in range(1, 3):
-            own = planes[layer][plane]
-            if own.width > grid.width or own.height > grid.height:
-                halve_plane(own, own.width > grid.width, own.height > grid.height)
+            own = planes[plane][layer]
+            if own.width > out.width or own.height > out.height:
+                halve_plane(own, own.width > out.width, own.height > out.height)
     for plane in range(3):
-        extend_edges(planes[Layer.CURRENT][plane])
-    pack_luma_detail(tile.features, grid, planes[Layer.CURRENT][0], tile.gain)
+        extend_edges(planes[plane][Layer.CURRENT])
+    pack_luma_detail(out, Layer.CURRENT, planes[0][Layer.CURRENT], gain)
     for layer in range(Layer.FIRST, Layer.GREY):
-        base = planes[Layer.GREY if layer == Layer.RESIDUAL else Layer.CURRENT][0]
-        pack_luma_difference(tile.features + layer * grid.area, grid, planes[layer][0], base, tile.gain)
+        base = planes[0][Layer.GREY if layer == Layer.RESIDUAL else Layer.CURRENT]
+        pack_luma_difference(out, layer, planes[0][layer], base, gain)
     _pack_chroma(tile)

@@ -1,7 +1,7 @@
 """SEDA's integer weights: the shipped ones, and users' own."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -13,8 +13,16 @@ from safetensors.numpy import load
 from segcodec.codec.container.header import Header, unknown
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.networks.layers import MAX_STAGES, Shape, layer_shapes
 from segcodec.codec.networks.names import FIRST_CUSTOM_ID, SHIPPED, model_name, shipped_id
+from segcodec.codec.networks.operations import (
+    Graph,
+    Kind,
+    NetworkError,
+    Shape,
+    operations_text,
+    parse_operations,
+)
+from segcodec.codec.networks.seda import INPUTS, MAX_STAGES, RESULT, seda_graph
 from segcodec.codec.video.files import open_input
 from segcodec.codec.video.paths import StrPath
 from segcodec.codec.weights import weights_path
@@ -23,6 +31,7 @@ from segcodec.kernels.convolution import MAX_WEIGHT
 MAX_SHIFT = 14
 MAX_BIAS = 1 << 22
 MAX_FILE_BYTES = 5 << 20
+_LISTING = "operations"
 
 
 class Weights(NamedTuple):
@@ -35,24 +44,27 @@ class Weights(NamedTuple):
 
 @dataclass(eq=False)
 class Model:
-    layers: dict[str, Weights]
+    graph: Graph
+    layers: dict[str, Weights]  # of each convolution
+    listing: bytes = b""  # the operations as its file has them; version 1's files have none
     shipped_id: int = 0
+
+    @classmethod
+    def listed(cls, graph: Graph, layers: dict[str, Weights]) -> "Model":
+        return cls(graph, layers, operations_text(graph.operations))
 
     @property
     def stages(self) -> int:
-        return sum(name.startswith("weigh") for name in self.layers)
+        return self.graph.count(Kind.MULTIPLY)
 
     @property
     def attends(self) -> bool:
-        return "query" in self.layers
-
-    @property
-    def shapes(self) -> dict[str, Shape]:
-        return layer_shapes(self.stages, self.attends)
+        return self.graph.count(Kind.ATTEND) > 0
 
     @property
     def tensors(self) -> dict[str, np.ndarray]:
-        return {
+        listing = {_LISTING: np.frombuffer(self.listing, np.uint8)} if self.listing else {}
+        return listing | {
             f"{name}.{part}": values
             for name, layer in self.layers.items()
             for part, values in layer._asdict().items()
@@ -60,7 +72,7 @@ class Model:
 
     @cached_property
     def id(self) -> int:
-        """A user's model is known by a hash of its weights."""
+        """A user's model is known by a hash of its weights and operations."""
         content = b"".join(values.tobytes() for _, values in sorted(self.tensors.items()))
         return self.shipped_id or FIRST_CUSTOM_ID + int.from_bytes(
             hashlib.sha256(content).digest()[:4], "little"
@@ -76,6 +88,33 @@ def _fits(layer: Weights, shape: Shape) -> bool:
     )
 
 
+def _parse_model(data: bytes) -> Model:
+    try:
+        tensors = load(data)
+    except (SafetensorError, KeyError, ValueError):  # the latter two for types and shapes that NumPy lacks
+        raise NetworkError(f"it is not a safetensors file of at most {MAX_FILE_BYTES >> 20} MB") from None
+    listing = tensors.pop(_LISTING).tobytes() if _LISTING in tensors else b""
+    names = {key.partition(".")[0] for key in tensors}
+    if listing:
+        graph = Graph(INPUTS, parse_operations(listing))
+    elif 0 < (stages := sum(name.startswith("weigh") for name in names)) <= MAX_STAGES:
+        graph = seda_graph(stages, "query" in names)
+    else:
+        raise NetworkError("it lists no operations")
+    if graph.result != RESULT:
+        raise NetworkError("its last operation does not make corrections")
+    if not names <= graph.shapes.keys():
+        raise NetworkError("it has weights that no operation uses")
+    layers = {
+        name: Weights(*(tensors.get(f"{name}.{part}", np.empty(0)) for part in Weights._fields))
+        for name in graph.shapes
+    }
+    for name, shape in graph.shapes.items():
+        if not _fits(layers[name], shape):
+            raise NetworkError(f"the weights of {name} are missing, or of the wrong shape, type or range")
+    return Model(graph, layers, listing)
+
+
 def read_model(path: StrPath) -> Model:
     """From a file, or by the name of a shipped model."""
     if number := shipped_id(path):
@@ -83,22 +122,14 @@ def read_model(path: StrPath) -> Model:
     with open_input(path) as file:
         data = file.read(MAX_FILE_BYTES + 1)
     try:
-        tensors = load(data)
-        names = sorted({key.partition(".")[0] for key in tensors})
-        model = Model(
-            {name: Weights(*(tensors[f"{name}.{part}"] for part in Weights._fields)) for name in names}
-        )
-    except (SafetensorError, KeyError):
-        model = Model({})
-    known = 0 < model.stages <= MAX_STAGES and model.layers.keys() == model.shapes.keys()
-    if not known or not all(_fits(model.layers[name], shape) for name, shape in model.shapes.items()):
-        raise SegcodecError(f"{Path(path)} is not a model that `segcodec train seda` wrote")
-    return model
+        return _parse_model(data)
+    except NetworkError as error:
+        raise SegcodecError(f"{Path(path)} is not a model that this release can run: {error}") from None
 
 
 @cache
 def shipped_model(number: int) -> Model:
-    return Model(read_model(weights_path(SHIPPED[number])).layers, number)
+    return replace(read_model(weights_path(SHIPPED[number])), shipped_id=number)
 
 
 def models_for(header: Header, given: Model | None) -> list[Model]:

@@ -1,17 +1,23 @@
 """A convolution whose weights are shared among the four mirror images of its input, and can be rounded."""
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segcodec.codec.networks.layers import FRACTION_BITS, WIDTHS, Shape
 from segcodec.codec.networks.model import MAX_SHIFT, Weights
+from segcodec.codec.networks.operations import FRACTION_BITS, WIDTHS, Shape
 from segcodec.kernels.convolution import MAX_WEIGHT
 
 _ONE = 1 << FRACTION_BITS
+
+
+def limited(x: Tensor) -> Tensor:
+    """To the range of a signed byte."""
+    return functional.hardtanh(x, -128 / _ONE, 127 / _ONE)
 
 
 def _mirror(kinds: str, down: int, across: int) -> tuple[np.ndarray, np.ndarray]:
@@ -30,11 +36,19 @@ def _sharing(shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     numbers = np.arange(np.prod(shape.weights)).reshape(shape.weights)
     images, signs = [], []
     for down, across in itertools.product((1, -1), repeat=2):
-        outputs, sign = _mirror(shape.outputs, down, across)
-        images.append(numbers[outputs][:, _mirror(shape.inputs, down, across)[0], ::down, ::across])
+        outputs, sign = _mirror(shape.target.channels, down, across)
+        images.append(numbers[outputs][:, _mirror(shape.source.channels, down, across)[0], ::down, ::across])
         signs.append(np.broadcast_to(sign[:, None, None, None], shape.weights))
     first = np.argmin(images, axis=0)
     return np.choose(first, images), np.choose(first, signs)
+
+
+class Start(NamedTuple):
+    """How a layer begins. Its first weights multiply a variance by (spread * gain)**2."""
+
+    spread: float = 1
+    gain: float = 1  # also scales every update
+    biased: bool = True
 
 
 class MirroredConvolution(nn.Module):
@@ -46,9 +60,9 @@ class MirroredConvolution(nn.Module):
     bias_places: Tensor
     bias_mask: Tensor
 
-    def __init__(self, shape: Shape, spread: float, gain: float, biased: bool) -> None:
-        """The first weights multiply a variance by (spread * gain)**2. `gain` also scales every update."""
+    def __init__(self, shape: Shape, start: Start) -> None:
         super().__init__()
+        spread, gain, biased = start
         self.shape, self.gain, self.rounding = shape, gain, False
         first, signs = _sharing(shape)
         fan = first[0].size
@@ -59,7 +73,7 @@ class MirroredConvolution(nn.Module):
             "places": (row_places * fan + first % fan).transpose(0, 2, 3, 1),
             "signs": signs.transpose(0, 2, 3, 1) * np.float32(gain),
             "bias_places": row_places[:, 0, 0, 0],
-            "bias_mask": (_mirror(shape.outputs, -1, -1)[1] > 0) * np.float32(gain * biased),
+            "bias_mask": (_mirror(shape.target.channels, -1, -1)[1] > 0) * np.float32(gain * biased),
         }
         for name, values in buffers.items():
             tensor = torch.from_numpy(values.copy())
@@ -82,12 +96,9 @@ class MirroredConvolution(nn.Module):
             weight = weight + ((weight * scale).round() / scale - weight).detach()
         y = functional.conv2d(x, weight.to(x.dtype), bias.to(x.dtype), padding=self.shape.radius)
         y = y if earlier is None else y.add_(earlier)
-        if self.shape.rectified:
+        if not self.shape.target.signed:
             return y.clamp(0, 255 / _ONE) if self.rounding else y.relu_()
-        return self.limited(y)
-
-    def limited(self, x: Tensor) -> Tensor:
-        return functional.hardtanh(x, -128 / _ONE, 127 / _ONE) if self.rounding else x
+        return limited(y) if self.rounding else y
 
     @torch.no_grad()
     def export(self) -> Weights:

@@ -7,15 +7,16 @@ import numpy as np
 
 from segcodec.codec.encoder.filters import chain as filters
 from segcodec.codec.format.state import CTU, FrameState, Picture
-from segcodec.codec.networks.inputs import GROUPS, QUANTA, Layer, Tile, gather_tile, new_tile
+from segcodec.codec.networks.inputs import QUANTA, Layer, Tile, gather_tile, new_tile
+from segcodec.codec.networks.seda import INPUTS
 from segcodec.codec.training.corpus import Corpus, observing
 from segcodec.codec.video.files import open_output
-from segcodec.kernels.maps import channels_of
+from segcodec.kernels.maps import ZERO, channels_of
 
 SIDE = CTU // 2
 PAIR = np.dtype(
     [
-        ("features", np.int8, (SIDE, SIDE, 4 * GROUPS)),
+        ("features", np.int8, (SIDE, SIDE, sum(form.count for form in INPUTS.values()))),
         ("luma", np.int16, (3, CTU, CTU)),  # current and references, at 10 bits
         ("errors", np.float16, (6, SIDE, SIDE)),  # in quanta: the four luma phases, U and V
         ("quantum", np.float32),
@@ -33,12 +34,12 @@ def tile_pairs(
     tile: Tile, frame: FrameState, source: Picture, random: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """From a gathered 4:2:0 tile at the frame's corner."""
-    height, width, quantum = tile.grid.height, tile.grid.width, QUANTA[frame.qp] / 64
-    features = channels_of(tile.features, tile.grid) - 128
-    luma = np.array([tile.planes[layer][0].origin for layer in range(Layer.RESIDUAL)])
+    height, width, quantum = tile.samples.height, tile.samples.width, QUANTA[frame.qp] / 64
+    features = np.dstack([channels_of(getattr(tile, name)) for name in INPUTS]) - ZERO
+    luma = np.array([tile.planes[0][layer].origin for layer in range(Layer.RESIDUAL)])
     y, u, v = (
         source.planes[plane].origin[: height * scale, : width * scale]
-        - tile.planes[Layer.CURRENT][plane].origin[: height * scale, : width * scale]
+        - tile.planes[plane][Layer.CURRENT].origin[: height * scale, : width * scale]
         for plane, scale in enumerate((2, 1, 1))
     )
     errors = np.array([y[::2, ::2], y[::2, 1::2], y[1::2, ::2], y[1::2, 1::2], u, v]) / quantum

@@ -14,14 +14,17 @@ from torch import Tensor
 from torch.nn import functional
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.networks.layers import FRACTION_BITS
 from segcodec.codec.networks.model import Model
+from segcodec.codec.networks.operations import FRACTION_BITS, QUERIES, Graph
+from segcodec.codec.networks.seda import seda_graph
 from segcodec.codec.training.corpus import Corpus
+from segcodec.codec.training.mirrored import Start
 from segcodec.codec.training.pairs import make_pairs, open_pairs
 from segcodec.codec.training.scenes import split_scenes
 from segcodec.codec.training.soap import Soap
 from segcodec.codec.training.twin import Twin
 from segcodec.codec.video.files import open_output
+from segcodec.kernels.attention import HEADS, SLOTS
 
 LENGTHS = (17, 9)  # a round codes one excerpt of each length from each clip
 BATCH = 8
@@ -35,6 +38,21 @@ ROUNDING = 0.08
 CHECKPOINT_STEPS = 2000
 HELD_PAIRS = 1200
 _PLANE_SHARES = (0.75, 0.125, 0.125)
+# By a layer's name without its number. Those that carry samples have no bias, so that negating the picture
+# negates the correction.
+_STARTS = {
+    "filters": Start(1, 0.5, False),
+    "refilter": Start(0.5, 0.5, False),
+    "blocks": Start(0.5, 0.5),
+    "merge": Start(0.3),
+    "weigh": Start(0.5),
+    "collect": Start(biased=False),
+    "output": Start(0.3, 0.4, False),
+    "excite": Start(0.1, 0.5),
+    "query": Start(0.1),
+    "integrate": Start(0, 0.5, False),
+    "notice": Start(0, 0.5),
+}
 log = logging.getLogger(__name__)
 
 
@@ -45,6 +63,19 @@ class Recipe:
     rounds: int
     ms_ssim: float = 0.0  # the weight of that term in the loss
     attention: bool = True
+
+
+@torch.no_grad()
+def new_twin(graph: Graph) -> Twin:
+    twin = Twin(graph, lambda name: _STARTS.get(name.rstrip("0123456789"), Start()))
+    for name, layer in twin.layers.items():
+        if (
+            name.startswith("collect") and layer.shape.adds
+        ):  # so that a later stage can join a trained network
+            layer.weight.zero_()
+        if layer.shape.target.channels == QUERIES:  # each head begins with its window's centre
+            layer.bias[layer.bias_places[4:].view(HEADS, SLOTS)[:, 4]] = 1.5
+    return twin
 
 
 class Pairs:
@@ -88,6 +119,10 @@ class Batch:
         # Dividing by this gives the gradient of PSNR, half of it the frame's and half the unit's own.
         self.scales = (tensor("frame_errors") + _mean_squares(self.errors)) / 2 + 0.2
 
+    def corrections(self, twin: Twin) -> Tensor:
+        """In quanta."""
+        return twin(self.features, self.luma)[:, : self.errors.shape[1]]
+
     def distortion(self, corrections: Tensor | float) -> Tensor:
         return _mean_squares(self.errors - corrections) / self.scales
 
@@ -107,7 +142,7 @@ def held_out_gains(twin: Twin, pairs: np.ndarray, device: str) -> list[float]:
     sums = torch.zeros(2, 3, device=device)
     for start in range(0, len(pairs), BATCH):
         batch = Batch(pairs[start : start + BATCH], device)
-        sums += torch.stack([batch.distortion(0), batch.distortion(twin(batch.features, batch.luma))]).sum(1)
+        sums += torch.stack([batch.distortion(0), batch.distortion(batch.corrections(twin))]).sum(1)
     return (10 * torch.log10(sums[0] / sums[1])).tolist()
 
 
@@ -118,7 +153,12 @@ class Trainer:
         self.recipe, self.folder, self.start, self.device = recipe, folder, start, device
         folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)
-        self.twin, self.step = Twin(recipe.stages, recipe.attention), 0
+        if start and (start.stages, start.attends) == (recipe.stages, recipe.attention):
+            self.graph = self.early_graph = start.graph
+        else:
+            self.graph = seda_graph(recipe.stages, recipe.attention)
+            self.early_graph = self.graph if start and start.attends else seda_graph(recipe.stages, False)
+        self.twin, self.step = new_twin(self.graph), 0
         if start:
             self.twin.start_from(start)
         self.optimiser = Soap(self.twin.to(device).parameters(), WEIGHT_DECAY)
@@ -164,14 +204,14 @@ class Trainer:
         return [open_pairs(path) for path in paths.values()]
 
     def _learn(self, batch: Batch) -> None:
-        done, is_new = self.step / self.recipe.steps, not (self.start and self.start.attends)
-        self.twin.attending = self.recipe.attention and not (is_new and done < WITHOUT_ATTENTION)
+        done = self.step / self.recipe.steps
+        self.twin.graph = self.early_graph if done < WITHOUT_ATTENTION else self.graph
         self.twin.set_rounding(done >= 1 - ROUNDING)
         self.step += 1
         self.optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(
             self.step / WARM_UP, 1, (1 - done) / COOLING
         )
-        corrections = self.twin(batch.features, batch.luma)
+        corrections = batch.corrections(self.twin)
         loss = batch.distortion(corrections).mean(0) @ corrections.new_tensor(_PLANE_SHARES)
         if self.recipe.ms_ssim:
             loss = loss + self.recipe.ms_ssim * batch.dissimilarity(corrections)

@@ -1,40 +1,19 @@
-"""SEDA's trainable twin, in floating point. codec/networks/network.py is the integer network."""
+"""The trainable twin of any network, in floating point. codec/networks/interpreter.py runs it in integers."""
 
 import itertools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from segcodec.codec.networks.layers import (
-    ATTENTION,
-    FRACTION_BITS,
-    HEADS,
-    SAMPLE_GROUPS,
-    VALUE_HEADS,
-    layer_shapes,
-)
 from segcodec.codec.networks.model import Model
-from segcodec.codec.training.mirrored import MirroredConvolution
-from segcodec.kernels.attention import OFFSET_BITS, SLOTS
+from segcodec.codec.networks.operations import FRACTION_BITS, Graph, Kind, Operation
+from segcodec.codec.training.mirrored import MirroredConvolution, Start, limited
+from segcodec.kernels.attention import OFFSET_BITS, SCALE_SCORES, SLOTS, VALUE_HEADS
 
-# By kind of layer: the spread of its first weights, its gain, and whether it has a bias. Layers that carry
-# samples have none, so that negating the picture negates the correction.
-_STARTS = {
-    "filters": (1, 0.5, False),
-    "refilter": (0.5, 0.5, False),
-    "blocks": (0.5, 0.5, True),
-    "merge": (0.3, 1, True),
-    "weigh": (0.5, 1, True),
-    "collect": (1, 1, False),
-    "output": (0.3, 0.4, False),
-    "excite": (0.1, 0.5, True),
-    "query": (0.1, 1, True),
-    "integrate": (0, 0.5, False),
-    "notice": (0, 0.5, True),
-}
 _SCORE_SCALE = math.log(2) * (1 << FRACTION_BITS) / 8
 
 
@@ -101,7 +80,7 @@ def _attended(luma: Tensor, query: Tensor, mixes: Tensor) -> Tensor:
         - padded[..., 1:-1, :-2]
         - padded[..., 1:-1, 2:]
     )
-    shares = mixes.float().view(-1, 2, 2, VALUE_HEADS).softmax(-1)
+    shares = mixes.float().reshape(-1, 2, 2, VALUE_HEADS).softmax(-1)
     sharpness, heads = (shares[..., 0] - shares[..., 2]) / 8, []
     for index, head in enumerate(scores):
         values = torch.addcmul(plain, detail, sharpness[:, index, :, None, None])
@@ -112,62 +91,53 @@ def _attended(luma: Tensor, query: Tensor, mixes: Tensor) -> Tensor:
 
 
 class Twin(nn.Module):
-    def __init__(self, stages: int, attends: bool) -> None:
+    """It sees one unit at a time."""
+
+    def __init__(self, graph: Graph, start: Callable[[str], Start] = lambda name: Start()) -> None:
         super().__init__()
-        self.stages, self.attending = stages, attends
-        self.layers = {
-            name: MirroredConvolution(shape, *_STARTS.get(name.rstrip("0123456789"), (1, 1, True)))
-            for name, shape in layer_shapes(stages, attends).items()
-        }
-        self.parts = nn.ModuleDict(self.layers)
-        with torch.no_grad():
-            for stage in range(1, stages):  # so that a later stage can join a trained network
-                self.layers[f"collect{stage}"].weight.zero_()
-            if attends:
-                query = self.layers["query"]
-                query.bias[query.bias_places[4:].view(HEADS, SLOTS)[:, 4]] = 1.5
+        self.graph, self.rounding = graph, False  # the graph may give way to one that has fewer of its layers
+        self.layers = {name: MirroredConvolution(shape, start(name)) for name, shape in graph.shapes.items()}
+        self.parts = nn.ModuleList(self.layers.values())
 
     def start_from(self, model: Model) -> None:
-        for name in self.layers.keys() & model.layers.keys():
-            self.layers[name].start_from(model.layers[name])
+        """Takes the weights of the layers that have the same name and shape."""
+        for name, shape in model.graph.shapes.items():
+            if name in self.layers and self.layers[name].shape == shape:
+                self.layers[name].start_from(model.layers[name])
 
     def set_rounding(self, rounding: bool) -> None:
         """Whether weights are rounded, and activations limited, as in the integer network."""
+        self.rounding = rounding
         for layer in self.layers.values():
             layer.rounding = rounding
 
     def export(self) -> Model:
-        names = [name for name in self.layers if self.attending or name not in ATTENTION]
-        return Model({name: self.layers[name].export() for name in names})
+        return Model.listed(self.graph, {name: self.layers[name].export() for name in self.graph.shapes})
 
-    def _block(self, state: Tensor, number: int) -> Tensor:
-        return self.layers[f"merge{number}"](self.layers[f"spread{number}"](state), state)
-
-    def _attend(self, filters: Tensor, state: Tensor, luma: Tensor) -> tuple[Tensor, Tensor]:
-        layers = self.layers
-        excited = layers["excite"](layers["squeeze"](state.mean((2, 3), keepdim=True)))
-        gates, mixes = excited.split([state.shape[1], HEADS * VALUE_HEADS], 1)
-        state = layers["excite"].limited(state * (0.5 + gates.sigmoid()))
-        if not self.attending:
-            return filters, state
-        attended = _attended(luma, layers["query"](state), mixes)
-        return layers["integrate"](attended, filters), layers["notice"](attended.abs(), state)
+    def _apply_operation(self, operation: Operation, sources: list[Tensor], luma: Tensor) -> Tensor:
+        first, last = sources[0], sources[-1]
+        match operation.kind:
+            case Kind.CONVOLVE:
+                return self.layers[operation.name](*sources)
+            case Kind.MAGNITUDE:
+                return first.abs()
+            case Kind.MULTIPLY:
+                return first * functional.hardtanh(last)
+            case Kind.POOL:
+                return first.mean((2, 3), keepdim=True)
+            case Kind.GATE:
+                gated = first * (0.5 + last[:, : first.shape[1]].sigmoid())
+                return limited(gated) if self.rounding else gated
+            case Kind.ATTEND:
+                return _attended(luma, first, last[:, -SCALE_SCORES:])
 
     def forward(self, features: Tensor, luma: Tensor) -> Tensor:
-        """Corrections in quanta, from one unit's input map and its three luma planes in quanta."""
-        layers, corrections = self.layers, None
-        samples, blocks = (
-            part.contiguous(memory_format=torch.channels_last)
-            for part in features.split(4 * SAMPLE_GROUPS, 1)
-        )
-        filters, state = layers["filters"](samples), layers["blocks"](blocks)
-        for stage in range(self.stages):
-            if stage:
-                filters = layers[f"refilter{stage}"](corrections, filters)
-            state = self._block(layers[f"measure{stage}"](filters.abs(), state), 2 * stage)
-            if stage == 0:
-                filters, state = self._attend(filters, state, luma)
-            state = self._block(state, 2 * stage + 1)
-            weights = layers[f"weigh{stage}"](state)
-            corrections = layers[f"collect{stage}"](functional.hardtanh(filters) * weights, corrections)
-        return layers["output"](corrections)[:, :6].float()
+        """The last map, from the channels of all the inputs, and the three luma planes in quanta."""
+        parts = features.split([form.count for form in self.graph.inputs.values()], 1)
+        maps = {
+            name: part.contiguous(memory_format=torch.channels_last)
+            for name, part in zip(self.graph.inputs, parts, strict=True)
+        }
+        for each in self.graph.operations:
+            maps[each.name] = self._apply_operation(each, [maps[name] for name in each.sources], luma)
+        return maps[each.name].float()

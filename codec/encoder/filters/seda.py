@@ -10,11 +10,10 @@ from segcodec.codec.networks.correction import (
     EXTRA_BITS,
     STRENGTHS,
     add_corrections,
-    tile_corners,
     tile_corrections,
 )
 from segcodec.codec.networks.inputs import TILE
-from segcodec.codec.networks.network import Network, workspace
+from segcodec.codec.networks.network import Network
 from segcodec.codec.recon.filters.chain import Choice
 from segcodec.codec.scheduler import spread
 from segcodec.kernels.native.functions import unit
@@ -60,13 +59,12 @@ def choose_seda(
     tiles: dict[tuple[int, int], list[Plane]] = {}
 
     def measure(corner: tuple[int, int]) -> None:
-        corrections = workspace().planes[: frame.plane_count]
-        tile_corrections(corrections, frame, network, *corner)
-        tiles[corner] = list(map(_kept, corrections))
+        corrections = tile_corrections(frame, network, *corner)
+        tiles[corner] = [_kept(corrections[plane]) for plane in range(frame.plane_count)]
         for plane, goal in enumerate(goals):
             _add_moments(moments[plane], frame, plane, goal, corrections[plane], *corner)
 
-    spread(measure, tile_corners(frame))
+    spread(measure, [(x, y) for y in range(0, frame.height, TILE) for x in range(0, frame.width, TILE)])
     shares, choices = np.array([0, *STRENGTHS])[:, None] / (4 << EXTRA_BITS), []
     changes = shares * (
         shares * moments[:, None, :, 1] - 2 * moments[:, None, :, 0]
