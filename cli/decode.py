@@ -10,11 +10,23 @@ import click
 
 from segcodec.cli import options
 from segcodec.cli.progress import count_frames, show_progress
-from segcodec.codec import StreamError, api, create_video
+from segcodec.codec import Packet, StreamError, create_video, read_info
+from segcodec.codec.api import decoding
 from segcodec.codec.video.clip import Span
 from segcodec.codec.video.paths import check_distinct
 
 log = logging.getLogger(__name__)
+
+no_audio_option = click.option("--no-audio", is_flag=True, help="Leave out the sound.")
+no_tags_option = click.option(
+    "--no-tags", is_flag=True, help="Leave out tags, such as title, date and place."
+)
+max_memory_option = click.option(
+    "--max-memory",
+    type=click.IntRange(1),
+    metavar="MB",
+    help="Refuse a stream that needs more.  [default: what the machine can spare]",
+)
 
 
 @click.command()
@@ -24,11 +36,14 @@ log = logging.getLogger(__name__)
     "--output",
     required=True,
     metavar="OUT",
-    help=".y4m, .yuv, .mkv or frame%04d.png; - is Y4M on a pipe.",
+    help=".mp4 to play anywhere, or exact: .mkv, .y4m, .yuv or frame%04d.png. - is Y4M on a pipe.",
 )
 @options.seek
 @options.frames
 @click.option("--salvage", is_flag=True, help="Skip damage, and keep every frame that is intact.")
+@no_audio_option
+@no_tags_option
+@max_memory_option
 @options.threads
 @options.model
 @options.device
@@ -40,6 +55,9 @@ def decode(
     seek: int,
     frames: int | None,
     salvage: bool,
+    no_audio: bool,
+    no_tags: bool,
+    max_memory: int | None,
     threads: int | None,
     model: str | None,
     device: str,
@@ -51,21 +69,26 @@ def decode(
     damage = DamageLog()
     start = time.perf_counter()
     with (
-        api.decode(
+        show_progress("Decoding", Span(seek, frames).length(length_for_bar(source))) as advance,
+        decoding.decode(
             source,
             threads=threads,
             model=model,
             device=device,
+            max_memory=max_memory,
             seek=seek,
             frames=frames,
             on_damage=damage if salvage else None,
         ) as video,
-        create_video(output, video.format, overwrite=overwrite) as writer,
-        show_progress("Decoding", Span(seek, frames).length(length_for_bar(source))) as advance,
     ):
-        for frame in video:
-            writer.write(frame)
-            advance()
+        extras = video.extras.without(audio=no_audio, tags=no_tags)
+        with create_video(output, video.format, extras, overwrite=overwrite) as writer:
+            for item in video.with_packets():
+                if not isinstance(item, Packet):
+                    writer.write(item)
+                    advance()
+                elif item.track in extras.by_id:
+                    writer.write(item)
     done = count_frames(writer.frame_count)
     if damage.count:
         raise StreamError(f"the stream is damaged; salvaged {done} into {output}")
@@ -83,8 +106,8 @@ class DamageLog:
 
 
 def length_for_bar(source: str) -> int | None:
-    """A stream gives its length only at its end, so this reads it through, if there is a bar to show."""
+    """A stream with no index must be read through for its length, so only if there is a bar to show."""
     if sys.stderr.isatty() and source != "-" and os.path.isfile(source):
         with suppress(StreamError):  # decoding will report it
-            return api.read_info(source).frames
+            return read_info(source, check=False).frames
     return None

@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 from segcodec.cli.progress import show_progress
-from segcodec.codec import EncoderSettings, Frame, VideoFormat, api
+from segcodec.codec import EncoderSettings, Frame, VideoFormat, decode, encode
 
 _FORMAT = VideoFormat(256, 192)
 _FRAMES = 17
@@ -24,9 +24,9 @@ def demo() -> None:
     with show_progress("Encoding", _FRAMES) as advance:
         _warm_up(clip, settings)
         start = time.perf_counter()
-        info = api.encode(clip, _FORMAT, stream, settings, on_frame=lambda _: advance())
+        info = encode(clip, _FORMAT, stream, settings, on_frame=lambda _: advance())
         middle = time.perf_counter()
-        with api.decode(io.BytesIO(stream.getvalue())) as video:
+        with decode(io.BytesIO(stream.getvalue())) as video:
             decoded = list(video)
         end = time.perf_counter()
     y, u, v = np.mean(
@@ -48,8 +48,8 @@ def _warm_up(clip: list[Frame], settings: EncoderSettings) -> None:
     corner = VideoFormat(32, 32)
     frames = [(y[:32, :32], u[:16, :16], v[:16, :16]) for y, u, v in clip[:3]]
     stream = io.BytesIO()
-    api.encode(frames, corner, stream, settings)
-    with api.decode(io.BytesIO(stream.getvalue())) as video:
+    encode(frames, corner, stream, settings)
+    with decode(io.BytesIO(stream.getvalue())) as video:
         list(video)
 
 

@@ -14,8 +14,10 @@ import click
 from click.core import ParameterSource
 
 from segcodec.cli import options
+from segcodec.cli.decode import no_audio_option, no_tags_option
 from segcodec.cli.progress import count_frames, show_progress
-from segcodec.codec import EncoderSettings, SegcodecError, api, create_video, open_video
+from segcodec.codec import EncoderSettings, SegcodecError, create_video, open_video
+from segcodec.codec.api import encoding
 from segcodec.codec.format.tools import TOOL_NAMES
 from segcodec.codec.settings import GOPS, PRESETS, TUNES
 from segcodec.codec.video.files import check_writable, open_output
@@ -88,6 +90,8 @@ _CONFLICTS = (
 @click.option(
     "--fps", type=options.rate, metavar="N/D", help="Replaces the input's frame rate and timestamps."
 )
+@no_audio_option
+@no_tags_option
 @options.frames
 @options.seek
 @options.threads
@@ -117,6 +121,8 @@ def encode(
     size: tuple[int, int] | None,
     pix_fmt: str | None,
     fps: Fraction | None,
+    no_audio: bool,
+    no_tags: bool,
     frames: int | None,
     seek: int,
     threads: int | None,
@@ -150,6 +156,7 @@ def encode(
     for read in filter(None, [source, model]):
         check_distinct(read, [output, recon, stats])
     _check_combination(click.get_current_context())
+    encoding.check_stream_name(output)
     check_writable(output, overwrite)
     start = time.perf_counter()
     opened = partial(open_video, source, size=size, pix_fmt=pix_fmt, fps=fps, seek=seek, frames=frames)
@@ -164,10 +171,10 @@ def encode(
             others.enter_context(create_video(recon, video.format, overwrite=overwrite)) if recon else None
         )
         log = others.enter_context(open_output(stats, overwrite=overwrite)) if stats else None
-        costs: api.FirstPass = ()
+        costs: encoding.FirstPass = ()
         if passes == 2:
             with _quietly(), opened() as again, show_progress("First pass", video.frame_count) as advance:
-                costs = api.first_pass(again, video.format, settings, on_frame=lambda frame: advance())
+                costs = encoding.first_pass(again, video.format, settings, on_frame=lambda frame: advance())
         advance = others.enter_context(show_progress("Encoding", video.frame_count))
         if log:
             log.write(b"frame,kind,layer,qp,bytes\n")
@@ -177,11 +184,12 @@ def encode(
             if log:
                 log.write(f"{frame.index},{frame.kind},{frame.layer},{frame.qp},{frame.size}\n".encode())
 
-        info = api.encode(
+        info = encoding.encode(
             video,
             video.format,
             output,
             settings,
+            extras=video.extras.without(audio=no_audio, tags=no_tags),
             overwrite=overwrite,
             resume=resume,
             scheduler=scheduler,

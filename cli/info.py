@@ -1,12 +1,15 @@
 """segcodec info"""
 
 import json
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any
 
 import click
 
-from segcodec.codec import ContentLight, MasteringDisplay, StreamInfo, read_info
+from segcodec.cli.terminal import printable
+from segcodec.codec import ContentLight, MasteringDisplay, StreamInfo, Track, read_info
+from segcodec.codec.container.index import TrackTotals
 from segcodec.codec.networks.names import model_name
 from segcodec.codec.video.format import METADATA_LABELS
 
@@ -28,19 +31,20 @@ _CODE_NAMES = {
 @click.command()
 @click.argument("source", metavar="IN.sgc")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
-def info(source: str, as_json: bool) -> None:
+@click.option("--check", is_flag=True, help="Read the whole stream, and check every byte's checksum.")
+def info(source: str, as_json: bool, check: bool) -> None:
     """Describe a stream."""
-    stream = read_info(source)
+    stream = read_info(source, check=check)
     if as_json:
         click.echo(json.dumps(_record(stream), indent=2))
         return
-    rows = _rows(stream)
-    for label, text in rows.items():
-        click.echo(f"{label:<{max(map(len, rows))}}  {text}")
+    rows = [*_rows(stream).items(), *_extra_rows(stream)]
+    width = max(len(label) for label, _ in rows)
+    click.echo("\n".join(printable(f"{label:<{width}}  {text}") for label, text in rows))
 
 
 def _record(stream: StreamInfo) -> dict[str, Any]:
-    header, format = stream.header, stream.format
+    header, format, extras = stream.header, stream.format, stream.extras
     return {
         "width": format.width,
         "height": format.height,
@@ -59,7 +63,25 @@ def _record(stream: StreamInfo) -> dict[str, Any]:
         "tools": _tools(stream),
         "tables": header.tables,
         "networks": header.networks,
+        "picture_bytes": stream.picture_size,
+        "tracks": list(map(_track_record, extras.tracks, stream.track_totals)),
+        "chapters": [
+            {"start": float(each.start), "end": float(each.end), "tags": dict(each.tags)}
+            for each in extras.chapters
+        ],
+        "attachments": [
+            {"name": each.name, "media_type": each.media_type, "bytes": len(each.data)}
+            for each in extras.attachments
+        ],
+        "tags": dict(extras.tags),
+        "video_tags": dict(extras.video_tags),
     }
+
+
+def _track_record(track: Track, totals: TrackTotals) -> dict[str, Any]:
+    names = "id", "kind", "codec", "language", "flags", *("sample_rate", "layout") * (track.kind == "audio")
+    counts = {"tags": dict(track.tags), "packets": totals.packets, "bytes": totals.size}
+    return {name: getattr(track, name) for name in names} | counts
 
 
 def _plain(value: Any) -> Any:
@@ -75,6 +97,7 @@ def _tools(stream: StreamInfo) -> list[str]:
 def _rows(stream: StreamInfo) -> dict[str, str]:
     header, format = stream.header, stream.format
     networks = ", SEDA with " + " and ".join(map(model_name, header.networks)) if header.networks else ""
+    picture = f", of which the picture takes {stream.picture_kbps:,.1f}" if stream.extras else ""
     return {
         "size": f"{format.width}x{format.height}",
         "pixel format": format.pix_fmt,
@@ -83,11 +106,27 @@ def _rows(stream: StreamInfo) -> dict[str, str]:
         "key frames": f"{len(stream.key_frames):,}",
         "duration": f"{float(stream.duration):.3f} s",
         "bytes": f"{stream.size:,}",
-        "bit rate": f"{stream.kbps:,.1f} kbit/s",
+        "bit rate": f"{stream.kbps:,.1f} kbit/s" + picture,
         **{METADATA_LABELS[name]: _in_words(name, value) for name, value in format.metadata.items()},
         "tools": ", ".join(_tools(stream)) or "none",
         "format": f"version {header.version}, table set {header.tables}{networks}",
     }
+
+
+def _extra_rows(stream: StreamInfo) -> Iterator[tuple[str, str]]:
+    extras = stream.extras
+    for track, totals in zip(extras.tracks, stream.track_totals, strict=True):
+        sound = [f"{track.sample_rate} Hz", track.layout] if track.kind == "audio" else []
+        words = [track.codec, track.language, *sound, *track.flags, *map(": ".join, track.tags)]
+        words.append(f"{totals.size:,} bytes in {totals.packets:,} packet{'s' * (totals.packets != 1)}")
+        yield f"{track.kind} {track.id}", ", ".join(filter(None, words))
+    for chapter in extras.chapters:
+        times = f"{float(chapter.start):.3f} to {float(chapter.end):.3f} s"
+        yield "chapter", ", ".join([times, *(value for _, value in chapter.tags)])
+    for each in extras.attachments:
+        yield "attachment", ", ".join(filter(None, [each.name, each.media_type, f"{len(each.data):,} bytes"]))
+    yield from (("tag", ": ".join(tag)) for tag in extras.tags)
+    yield from (("picture's tag", ": ".join(tag)) for tag in extras.video_tags)
 
 
 def _in_words(name: str, value: Any) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from segcodec.cli.terminal import guard_standard_streams, printable
 from segcodec.codec.errors import SegcodecError
 
 # Each is a function of that name in a module of that name, imported only when it is wanted.
@@ -22,6 +23,10 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         return getattr(importlib.import_module(f"segcodec.cli.{name}"), name) if name in COMMANDS else None
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        guard_standard_streams()
+        return super().main(*args, **kwargs)
 
     def make_context(self, *args: Any, **kwargs: Any) -> click.Context:
         with _one_line_faults():
@@ -49,7 +54,7 @@ def _one_line_faults() -> Iterator[None]:
     except click.UsageError as error:
         raise click.UsageError(error.format_message()) from None  # without a context, it prints no usage
     except (SegcodecError, OSError) as error:
-        raise click.ClickException(str(error)) from None
+        raise click.ClickException(printable(str(error))) from None
     except MemoryError:
         raise click.ClickException("out of memory; try fewer --threads") from None
     except KeyboardInterrupt:
@@ -61,7 +66,7 @@ class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         kind = "Warning" if record.levelno >= logging.WARNING else "Note"
         # Looked up each time, because a progress bar stands in for sys.stderr while it is shown.
-        print(f"{kind}: {record.getMessage()}", file=sys.stderr)
+        print(f"{kind}: {printable(record.getMessage())}", file=sys.stderr)
 
 
 @contextmanager

@@ -1,29 +1,42 @@
 """segcodec's Python API. docs/api.md shows how to use it."""
 
-from segcodec.codec.api import StreamInfo, decode, encode, first_pass, read_info
+from segcodec.codec.api.decoding import decode, open_video
+from segcodec.codec.api.encoding import encode, first_pass
+from segcodec.codec.api.frames import FrameReader
+from segcodec.codec.api.info import StreamInfo, read_info
 from segcodec.codec.errors import SegcodecError, StreamError
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video import (
+    Attachment,
+    Chapter,
     ContentLight,
+    Extras,
     Frame,
     MasteringDisplay,
+    Packet,
     TimedFrame,
+    Track,
     Video,
     VideoFormat,
     VideoWriter,
     create_video,
-    open_video,
 )
 
 __all__ = [
+    "Attachment",
+    "Chapter",
     "ContentLight",
     "EncoderSettings",
+    "Extras",
     "Frame",
+    "FrameReader",
     "MasteringDisplay",
+    "Packet",
     "SegcodecError",
     "StreamError",
     "StreamInfo",
     "TimedFrame",
+    "Track",
     "Video",
     "VideoFormat",
     "VideoWriter",

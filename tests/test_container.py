@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from segcodec.codec import StreamError, VideoFormat, read_info
 from segcodec.codec.container import Group, Header, StreamReader, StreamWriter, picture_crc
 from segcodec.codec.container.header import pack_header
-from segcodec.codec.container.stream import CHUNK_MARKER
+from segcodec.codec.container.records import CHUNK_MARKER
 from segcodec.codec.container.wire import varints
 from segcodec.codec.format.tools import Tool
 

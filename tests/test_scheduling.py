@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segcodec.codec.container.stream import MAX_GROUP
+from segcodec.codec.container.groups import MAX_GROUP
 from segcodec.codec.format.state import MAX_REFERENCES
 from segcodec.codec.format.structure import GROUP_LENGTH, Structure
 from segcodec.codec.scheduler import Batch, Scheduler, spread

@@ -1,6 +1,5 @@
 """The stream header. docs/container.md gives the layout."""
 
-import io
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -42,6 +41,7 @@ _OPTIONAL: dict[str, Any] = {
     "mastering_display": MasteringDisplay,
     "content_light": ContentLight,
 }
+_HAS_EXTRAS = 1 << 12  # in the same mask, from version 2 on
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Header:
     version: int = VERSION
 
 
-def pack_header(header: Header) -> bytes:
+def pack_header(header: Header, has_extras: bool = False) -> bytes:
     format = header.format
     present = format.metadata | ({"networks": header.networks} if header.networks else {})
     body = varints(
@@ -63,14 +63,15 @@ def pack_header(header: Header) -> bytes:
         *format.fps.as_integer_ratio(),
         int(header.tools),
         header.tables,
-        sum(1 << bit for bit, name in enumerate(_OPTIONAL) if name in present),
+        sum(1 << bit for bit, name in enumerate(_OPTIONAL) if name in present) | _HAS_EXTRAS * has_extras,
     )
     body += b"".join(_pack_field(kind, present[name]) for name, kind in _OPTIONAL.items() if name in present)
     data = MAGIC + varints(header.version, len(body)) + body
     return data + zlib.crc32(data).to_bytes(4, "little")
 
 
-def read_header(cursor: Cursor) -> Header:
+def read_header(cursor: Cursor) -> tuple[Header, bool]:
+    """The header, and whether a record of extras follows it."""
     start = cursor.peek(len(MAGIC))
     if not MAGIC.startswith(start):
         raise StreamError("not a segcodec stream: bytes 0 to 2 are not SGC")
@@ -80,32 +81,32 @@ def read_header(cursor: Cursor) -> Header:
         if length > _MAX_BODY:
             raise StreamError("its length is damaged")
         body = cursor.take(length)
-        if zlib.crc32(cursor.record).to_bytes(4, "little") != cursor.take(4):
+        if zlib.crc32(cursor.since(0)).to_bytes(4, "little") != cursor.take(4):
             raise StreamError(f"damaged: the checksum at byte {cursor.position - 4} does not match")
         if not 1 <= version <= VERSION:
             raise unknown(f"format version {version}")
-        return _parse_body(Cursor(io.BytesIO(body)), version)
+        return _parse_body(Cursor.over(body), version)
     except SegcodecError as error:
         raise StreamError(f"header at byte 0: {error}") from None
 
 
-def _parse_body(body: Cursor, version: int) -> Header:
+def _parse_body(body: Cursor, version: int) -> tuple[Header, bool]:
     width, height = body.varint(), body.varint()
     chroma, depth = _read_field(body, _LAYOUTS)
     fps = _read_field(body, Fraction)
     tools, tables, mask = body.varint(), body.varint(), body.varint()
     if flags := tools & ~sum(Tool):
         raise unknown(f"tool flags {flags:#x}")
-    if mask >> len(_OPTIONAL):
+    has_extras = version > 1 and bool(mask & _HAS_EXTRAS)
+    if (mask - _HAS_EXTRAS * has_extras) >> len(_OPTIONAL):
         raise unknown("header fields")
     optional = {
         name: _read_field(body, kind) for bit, (name, kind) in enumerate(_OPTIONAL.items()) if mask >> bit & 1
     }
-    if body.peek(1):
-        raise StreamError("it is longer than its fields")
+    body.finish()
     networks = optional.pop("networks", ())
     format = VideoFormat(width, height, chroma, depth, fps, **optional)
-    return Header(format, Tool(tools), tables, networks, version)
+    return Header(format, Tool(tools), tables, networks, version), has_extras
 
 
 def _pack_field(kind: Any, value: Any) -> bytes:

@@ -1,6 +1,7 @@
 """Variable-length integers, and a cursor over a file or a pipe."""
 
-from typing import BinaryIO
+import io
+from typing import BinaryIO, Self
 
 from segcodec.codec.errors import StreamError
 
@@ -19,22 +20,33 @@ def varints(*values: int) -> bytes:
     return bytes(data)
 
 
+def signed(value: int) -> bytes:
+    """A varint of 0, -1, 1, -2 and so on, in that order."""
+    return varints(2 * value if value >= 0 else -2 * value - 1)
+
+
 class Cursor:
     """Reads a stream one record at a time. It keeps the record's bytes, to check or to search them."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, start: int = 0) -> None:
         self._file = file
         self._buffer = bytearray()
         self._used = 0
-        self.start = 0  # the record's offset in the stream
+        self.start = start  # the record's offset in the stream
+
+    @classmethod
+    def over(cls, data: bytes) -> Self:
+        cursor = cls(io.BytesIO())
+        cursor._buffer += data
+        return cursor
 
     @property
     def position(self) -> int:
         return self.start + self._used
 
-    @property
-    def record(self) -> bytes:
-        return bytes(self._buffer[: self._used])
+    def since(self, position: int) -> bytes:
+        """What has been taken from a position in this record on."""
+        return bytes(self._buffer[position - self.start : self._used])
 
     def begin_record(self) -> None:
         del self._buffer[: self._used]
@@ -59,11 +71,23 @@ class Cursor:
     def varint(self) -> int:
         value = 0
         for index in range(MAX_VARINT_BYTES):
-            (byte,) = self.take(1)
+            if self._used < len(self._buffer):
+                byte = self._buffer[self._used]
+                self._used += 1
+            else:
+                (byte,) = self.take(1)
             value |= (byte & 0x7F) << 7 * index
             if byte < 0x80:
                 return value
         raise StreamError("a number is too long")
+
+    def signed(self) -> int:
+        value = self.varint()
+        return ~(value >> 1) if value & 1 else value >> 1
+
+    def finish(self) -> None:
+        if self.peek(1):
+            raise StreamError("it is longer than its fields")
 
     def find(self, marker: bytes, skip: int) -> bool:
         """Begin a record at the first `marker` from byte `skip` of this record on, if there is one."""

@@ -10,7 +10,7 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,7 +45,7 @@ class Unfinished:
     def frames(self) -> int:
         return max(self.checksums, default=0)
 
-    def groups(self) -> Iterator[Group]:
+    def groups(self) -> Generator[Group, None, None]:
         if self.partial and self.frames:
             with open_input(self.partial) as file:
                 for group in StreamReader(file):
