@@ -96,6 +96,11 @@ def average(a: Vector, b: Vector | int) -> Vector:
 
 
 @primitive
+def clipped_bytes(a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
+    """Words whose bytes, from the lowest, are the 32-bit lanes of these four clipped to 0..255."""
+
+
+@primitive
 def total(value: Vector) -> Any:
     """The sum of the lanes, computed in their own type."""
 

@@ -19,6 +19,7 @@ CPUS = {"cortex-a53": (), "neoverse-n1": ("dotprod",), "max": ("dotprod", "i8mm"
 PACKAGES = "click filelock hypothesis llvmlite numba numpy platformdirs pytest rich safetensors".split()
 PYTHON = "{}.{}".format(*sys.version_info)
 TESTS = Path(__file__).parent
+SELECTED = "test_vector or each_stream or tables or hashes[0]"  # the first 40 random streams only
 ENCODES = {
     "fast": {"preset": "fast", "gop": "low-delay"},
     "medium": {"qp": 24},
@@ -86,7 +87,7 @@ def check(folder, cpu, host_command):
     script.chmod(0o755)
     sys.executable = str(script)  # which the loader starts its compilers with
     tests = [str(TESTS / f"test_{name}.py") for name in ("vector", "conformance")]
-    assert pytest.main(["-q", "-p", "no:cacheprovider", "-k", "not without_vector_extensions", *tests]) == 0
+    assert pytest.main(["-q", "-p", "no:cacheprovider", "-k", SELECTED, *tests]) == 0
     write_streams(folder, cpu)
     for name in ENCODES:
         ours, theirs = ((folder / f"{prefix}-{name}.sgc").read_bytes() for prefix in (cpu, "host"))

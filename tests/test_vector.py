@@ -95,6 +95,13 @@ def test_dot_products_at_every_width(words, factors):
     assert_rows(probes.dots, inputs, [results[:lanes] for lanes in (2, 4, 8, 32)], np.int32)
 
 
+@pytest.mark.parametrize("reach", [300, 70_000, 2**31])
+def test_clipped_bytes_at_every_width(reach):
+    parts = np.random.default_rng(0).integers(-reach, reach, (4, probes.ROW), np.int32)
+    words = parts.T.clip(0, 255).astype(np.uint8).ravel().view(np.int32)
+    assert_rows(probes.packed_bytes, [parts], [words[:lanes] for lanes in (2, 4, 8, 32)], np.int32)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_floats_are_rounded_after_each_operation_and_summed_in_halves(seed):
     a, b = np.random.default_rng(seed).normal(0, 100, (2, 8)).astype(np.float32)

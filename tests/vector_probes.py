@@ -11,6 +11,7 @@ from segcodec.kernels.vector import (
     bitmask,
     clear_items,
     clip,
+    clipped_bytes,
     convert,
     copy_items,
     evens,
@@ -170,6 +171,20 @@ def dots(out: I32, sums: I32, words: I32, factors: int) -> None:
     store(out + ROW, add_dots(load(sums, 4), load(words, 4), factors))
     store(out + 2 * ROW, add_dots(load(sums, 8), load(words, 8), factors))
     store(out + 3 * ROW, add_dots(load(sums, 32), load(words, 32), factors))
+
+
+@inline
+def _bytes(out: I32, parts: I32, lanes: Constant) -> None:
+    a, b = load(parts, lanes), load(parts + ROW, lanes)
+    store(out, clipped_bytes(a, b, load(parts + 2 * ROW, lanes), load(parts + 3 * ROW, lanes)))
+
+
+@unit
+def packed_bytes(out: I32, parts: I32) -> None:
+    _bytes(out, parts, 2)
+    _bytes(out + ROW, parts, 4)
+    _bytes(out + 2 * ROW, parts, 8)
+    _bytes(out + 3 * ROW, parts, 32)
 
 
 @unit

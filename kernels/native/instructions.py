@@ -46,6 +46,16 @@ _BYTE_MADD = (
     Instruction("ssse3", "x86.ssse3.pmadd.ub.sw.128", 128),
 )
 _PAIR_SUMS = (Instruction("neon", "aarch64.neon.saddlp.v4i32.v8i16", 128),)
+_PACK_WORDS = (
+    Instruction("avx512bw", "x86.avx512.packssdw.512", 512),
+    Instruction("avx2", "x86.avx2.packssdw", 256),
+    Instruction("sse2", "x86.sse2.packssdw.128", 128),
+)
+_PACK_HALVES = (
+    Instruction("avx512bw", "x86.avx512.packuswb.512", 512),
+    Instruction("avx2", "x86.avx2.packuswb", 256),
+    Instruction("sse2", "x86.sse2.packuswb.128", 128),
+)
 _MULTIPLY_HIGH = (
     Instruction("avx512bw", "x86.avx512.pmul.hr.sw.512", 512),
     Instruction("avx2", "x86.avx2.pmul.hr.sw", 256),
@@ -177,6 +187,20 @@ def multiply_high(b: Builder, x: ir.Value, y: ir.Value) -> ir.Value:
         return b.xor(result, b.sext(both, x.type))
     products = b.mul(_widened(b, x), _widened(b, y))
     return b.trunc(b.ashr(b.add(products, products.type(1 << 14)), products.type(15)), x.type)
+
+
+def clipped_bytes(b: Builder, *parts: ir.Value) -> ir.Value:
+    words = parts[0].type
+    if first := _run(b, _PACK_WORDS, HALF, *parts[:2]):
+        # Each 16 bytes now hold four lanes of each part in turn.
+        packed = _run(b, _PACK_HALVES, BYTE, first, _run(b, _PACK_WORDS, HALF, *parts[2:]))
+        order = (at // 16 * 16 + at % 4 * 4 + at // 4 % 4 for at in range(4 * words.count))
+        return b.bitcast(pick(b, packed, packed, order), words)
+    result = words(0)
+    for index, part in enumerate(parts):
+        clipped = overloaded(b, "smin", words, overloaded(b, "smax", words, part, words(0)), words(255))
+        result = b.or_(result, b.shl(clipped, words(8 * index)))
+    return result
 
 
 def permute(b: Builder, items: ir.Value, order: ir.Value) -> ir.Value:

@@ -276,6 +276,13 @@ def multiply_high(left: VectorType, right: Any) -> Emitted:
 
 
 @rule
+def clipped_bytes(*parts: VectorType) -> Emitted:
+    if _common(*parts).item != np.int32:
+        raise TypeError("clipped_bytes takes 32-bit lanes")
+    return parts[0], instructions.clipped_bytes
+
+
+@rule
 def average(left: VectorType, right: Any) -> Emitted:
     common = _common(left, right)
 
