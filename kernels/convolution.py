@@ -7,7 +7,6 @@ gives exactly the same sums. Whatever lacks the symmetry is multiplied as plain 
 
 import numpy as np
 
-from segcodec.kernels.channels import _GATES  # noqa: F401
 from segcodec.kernels.maps import RUN, SPAN, Map, packed, row_of
 from segcodec.kernels.native.fingerprint import has_feature
 from segcodec.kernels.native.functions import Constant, inline, unit

@@ -21,7 +21,7 @@ TABLES = {
     "codec.syntax.model": "SQUASH STRETCH",
     "kernels.attention": "_RECIPROCALS _DECAY",
     "kernels.cdef": "LINE_OF",
-    "kernels.convolution": "_GATES",
+    "kernels.channels": "_GATES",
     "kernels.deblock": "_SHARES",
     "kernels.interpolate": "LONG_TAPS SHORT_TAPS",
     "kernels.intra": "_INVERSE_SLOPES SMOOTH_TAPS",
