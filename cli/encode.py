@@ -1,31 +1,24 @@
 """segcodec encode"""
 
-from __future__ import annotations
-
-import logging
+import os
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from fractions import Fraction
-from functools import partial
-from typing import TYPE_CHECKING
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
 
 import click
 from click.core import ParameterSource
 
 from segcodec.cli import options
 from segcodec.cli.decode import no_audio_option, no_tags_option
-from segcodec.cli.progress import count_frames, show_progress
-from segcodec.codec import EncoderSettings, SegcodecError, create_video, open_video
-from segcodec.codec.api import encoding
+from segcodec.cli.encode_file import Job
+from segcodec.cli.progress import count_frames
+from segcodec.codec import EncoderSettings, SegcodecError
+from segcodec.codec.api.encoding import check_stream_name
 from segcodec.codec.format.tools import TOOL_NAMES
 from segcodec.codec.settings import GOPS, PRESETS, TUNES
-from segcodec.codec.video.files import check_writable, open_output
-from segcodec.codec.video.format import planar_layout
+from segcodec.codec.video.files import check_writable
 from segcodec.codec.video.paths import check_distinct, is_special
-
-if TYPE_CHECKING:
-    from segcodec.codec.encoder.frame import FrameStats
 
 _CONFLICTS = (
     ("qp", "bitrate"),
@@ -35,11 +28,19 @@ _CONFLICTS = (
     ("resume", "recon"),  # which would lack the frames that are already done
     ("resume", "stats"),
 )
+_OF_ONE_VIDEO = ("seek", "frames", "recon", "stats")
+_WITHOUT_EFFECT = ("source", "output", "threads", "device", "resume", "scheduler", "overwrite")  # on a stream
 
 
 @click.command()
 @click.argument("source", metavar="INPUT")
-@click.option("-o", "--output", required=True, metavar="OUT.sgc", help="The stream to write; - is a pipe.")
+@click.option(
+    "-o",
+    "--output",
+    required=True,
+    metavar="OUT.sgc",
+    help="The stream to write, or the folder; - is a pipe.",
+)
 @click.option(
     "--qp", default=EncoderSettings.qp, show_default=True, help="0 to 51; lower is better and larger."
 )
@@ -105,105 +106,62 @@ _CONFLICTS = (
 @click.option("--resume", is_flag=True, help="Go on from the last chunk that the same command finished.")
 @click.option("--scheduler", metavar="ADDRESS", help="Encode chunks on the workers of this Dask scheduler.")
 @options.overwrite
-def encode(
-    *,
-    source: str,
-    output: str,
-    qp: int,
-    bitrate: float | None,
-    passes: int,
-    lossless: bool,
-    tune: str,
-    preset: str,
-    gop: str,
-    keyint: int | None,
-    prefilter: str,
-    size: tuple[int, int] | None,
-    pix_fmt: str | None,
-    fps: Fraction | None,
-    no_audio: bool,
-    no_tags: bool,
-    frames: int | None,
-    seek: int,
-    threads: int | None,
-    model: str | None,
-    device: str,
-    recon: str | None,
-    stats: str | None,
-    disable: tuple[str, ...],
-    resume: bool,
-    scheduler: str | None,
-    overwrite: bool,
-) -> None:
-    """Compress a video.
+def encode(*, source: str, output: str, prefilter: str, disable: tuple[str, ...], **given: Any) -> None:
+    """Compress a video, with its sound, subtitles, chapters and tags.
 
-    INPUT is raw YUV, Y4M, numbered images (frame%04d.png), or any video that FFmpeg reads; - is a pipe.
+    INPUT is raw YUV, Y4M, numbered images (frame%04d.png), a stream, or any video that FFmpeg reads; - is a
+    pipe. A folder is mirrored: its videos are encoded and checked, and its other files are copied.
     """
     settings = EncoderSettings(
-        qp=qp,
-        bitrate=bitrate,
-        lossless=lossless,
-        tune=tune,
-        preset=preset,
-        gop=gop,
-        keyint=keyint,
         prefilter=int(prefilter) if prefilter.isdecimal() else prefilter,
         disable=frozenset(name.strip() for names in disable for name in names.split(",") if name.strip()),
-        threads=threads,
-        model=model,
-        device=device,
+        **{each.name: given.pop(each.name) for each in fields(EncoderSettings) if each.name in given},
     )
-    for read in filter(None, [source, model]):
-        check_distinct(read, [output, recon, stats])
-    _check_combination(click.get_current_context())
-    encoding.check_stream_name(output)
-    check_writable(output, overwrite)
-    start = time.perf_counter()
-    opened = partial(open_video, source, size=size, pix_fmt=pix_fmt, fps=fps, seek=seek, frames=frames)
-    with opened() as video, ExitStack() as others:
-        if lossless and not video.exact and not (pix_fmt and planar_layout(pix_fmt)):
-            stored = video.format.pix_fmt
-            advice = "convert it first" if pix_fmt or size else f"add --pix-fmt {stored} to accept that"
+    job, context = Job(settings, **given), click.get_current_context()
+    _check_combination(context)
+    if source != "-" and os.path.isdir(source):
+        from segcodec.cli.encode_folder import encode_folder
+
+        if output == "-" or output.lower().endswith(".sgc"):
             raise SegcodecError(
-                f"{source}: converting its pixels to {stored} would not be lossless; {advice}"
+                f"{source} is a directory, so -o must name one too; "
+                "numbered images need a name such as frame%04d.png"
             )
-        writer = (
-            others.enter_context(create_video(recon, video.format, overwrite=overwrite)) if recon else None
-        )
-        log = others.enter_context(open_output(stats, overwrite=overwrite)) if stats else None
-        costs: encoding.FirstPass = ()
-        if passes == 2:
-            with _quietly(), opened() as again, show_progress("First pass", video.frame_count) as advance:
-                costs = encoding.first_pass(again, video.format, settings, on_frame=lambda frame: advance())
-        advance = others.enter_context(show_progress("Encoding", video.frame_count))
-        if log:
-            log.write(b"frame,kind,layer,qp,bytes\n")
-
-        def on_frame(frame: FrameStats) -> None:
-            advance()
-            if log:
-                log.write(f"{frame.index},{frame.kind},{frame.layer},{frame.qp},{frame.size}\n".encode())
-
-        info = encoding.encode(
-            video,
-            video.format,
-            output,
-            settings,
-            extras=video.extras.without(audio=no_audio, tags=no_tags),
-            overwrite=overwrite,
-            resume=resume,
-            scheduler=scheduler,
-            first_pass=costs,
-            on_recon=writer.write if writer else None,
-            on_frame=on_frame,
-            on_finish=others.close,  # so that the stream appears only if the other outputs did
-        )
+        for name in (name for name in _OF_ONE_VIDEO if given[name]):
+            raise click.UsageError(f"--{name} is for one video, not for a folder")
+        return encode_folder(Path(source), Path(output), job, _decisive_options(context))
+    for read in filter(None, [source, settings.model]):
+        check_distinct(read, [output, job.recon, job.stats])
+    check_stream_name(output)
+    check_writable(output, job.overwrite)
+    start = time.perf_counter()
+    info = job.run(source, output)
     done = f"{count_frames(info.frames)} in {time.perf_counter() - start:.1f} s"
-    click.echo(f"Encoded {done}: {info.size:,} bytes, {info.kbps:,.1f} kbit/s", err=True)
+    picture = f", of which the picture takes {info.picture_kbps:,.1f}" if info.extras.tracks else ""
+    click.echo(f"Encoded {done}: {info.size:,} bytes, {info.kbps:,.1f} kbit/s{picture}", err=True)
+
+
+def _decisive_options(context: click.Context) -> str:
+    """Those that shape a stream and are not at their defaults, in a fixed order."""
+    words = []
+    for option in sorted(context.command.params, key=lambda option: option.opts):
+        value = context.params[str(option.name)]
+        if (
+            option.name not in _WITHOUT_EFFECT
+            and _is_given(context, str(option.name))
+            and value != option.default
+        ):
+            text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+            words += option.opts if value is True else [*option.opts, text]
+    return " ".join(words)
+
+
+def _is_given(context: click.Context, name: str) -> bool:
+    return context.get_parameter_source(name) != ParameterSource.DEFAULT
 
 
 def _check_combination(context: click.Context) -> None:
-    given = {name for name in context.params if context.get_parameter_source(name) != ParameterSource.DEFAULT}
+    given = {name for name in context.params if _is_given(context, name)}
     for pair in _CONFLICTS:
         if given >= set(pair):
             raise click.UsageError("--{} cannot be combined with --{}".format(*pair))
@@ -212,13 +170,3 @@ def _check_combination(context: click.Context) -> None:
         raise click.UsageError("--passes 2 needs --bitrate")
     if context.params["passes"] == 2 and (source == "-" or is_special(source)):
         raise click.UsageError("--passes 2 reads the input twice, so it needs a file and not a pipe")
-
-
-@contextmanager
-def _quietly() -> Iterator[None]:
-    """What there is to say about the input is said once, by the other pass."""
-    logging.disable(logging.WARNING)
-    try:
-        yield
-    finally:
-        logging.disable(logging.NOTSET)

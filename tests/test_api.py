@@ -125,6 +125,36 @@ def test_seeking_decodes_only_the_chunks_it_needs():
     assert_same_frames(decoded(data, seek=start, frames=stop - start), recon[start:stop])
 
 
+def test_seeking_is_blind_to_damage_in_other_chunks():
+    data, recon, keys = chunks()
+    start, stop = keys[1].first_frame, keys[2].first_frame
+    for place in (
+        *range(keys[0].offset, keys[1].offset, 37),
+        keys[1].offset - 1,
+        keys[2].offset,
+        len(data) - 1,
+    ):
+        damaged = data[:place] + bytes([data[place] ^ 0x55]) + data[place + 1 :]
+        assert_same_frames(decoded(damaged, seek=start + 1, frames=stop - start - 1), recon[start + 1 : stop])
+    with pytest.raises(StreamError, match=f"frame {start}, at byte"):
+        decoded(data[: keys[1].offset + 9] + data[keys[1].offset + 10 :], seek=start + 1)
+
+
+def test_a_sink_that_takes_a_few_bytes_at_a_time_gets_them_all():
+    class Sink(io.BytesIO):
+        def write(self, data):
+            return super().write(data[:7])
+
+    frames, sink = moving_clip(SMALL, 2), Sink()
+    encode(frames, SMALL, sink, FAST)
+    assert sink.getvalue() == encoded(frames)[0]
+
+
+def test_a_stream_cannot_take_the_name_of_another_kind_of_file(tmp_path):
+    with pytest.raises(SegcodecError, match=r"name it a\.sgc"):
+        encode(moving_clip(SMALL, 1), SMALL, tmp_path / "a.mkv", FAST)
+
+
 @pytest.mark.parametrize("kind", ["byte", "picture", "payload"])
 def test_damage_is_placed_and_salvage_keeps_the_other_chunks(kind):
     data, recon, keys = chunks()

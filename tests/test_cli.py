@@ -87,6 +87,25 @@ def test_pipes_on_both_sides(segcodec, source):
     assert data == Path("recon.y4m").read_bytes()
 
 
+@pytest.mark.parametrize("closed", ["<&-", "2>&-", "<&- >&- 2>&-", "2>/dev/full"])
+def test_a_command_needs_no_standard_streams(segcodec, closed):
+    segcodec(*ENCODE)
+    for arguments in ("encode in.y4m -o b.sgc --preset fast", "decode b.sgc -o out.y4m"):
+        subprocess.run(["sh", "-c", f'"$@" {arguments} {closed}', "sh", *COMMAND], check=True)
+    assert Path("b.sgc").read_bytes() == Path("a.sgc").read_bytes() and len(read_clip("out.y4m")[1]) == 6
+
+
+def test_a_closed_pipe_is_named():
+    result = subprocess.run(["sh", "-c", '"$@" info - <&-', "sh", *COMMAND], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (1, "Error: standard input is closed\n")
+
+
+def test_a_shipped_model_goes_by_its_name(segcodec):
+    segcodec(*ENCODE, "--model", "strong")
+    assert "SEDA with seda-strong\n" in segcodec("info", "a.sgc").stdout
+    segcodec("verify", "a.sgc")
+
+
 def test_damage_fails_and_salvage_keeps_the_rest(segcodec):
     segcodec(*ENCODE, "--keyint", 2, "--gop", "low-delay", "--recon", "recon.y4m")
     data = Path("a.sgc").read_bytes()[:-5]
@@ -117,6 +136,7 @@ def test_y_replaces_an_output(segcodec):
         ("encode in.y4m -o in.y4m -y", 1, "it is the input"),
         ("encode in.y4m -o a.y4m --recon a.y4m -y", 1, "another output"),
         ("encode in.y4m -o a.sgc --recon a.avi", 1, "extension must be"),
+        ("encode in.y4m -o clip.MP4", 1, "name it clip.sgc"),
         ("encode in.y4m -o a.sgc --seek 6", 1, "no frames from 6"),
         ("encode in.y4m -o a.sgc --qp 60", 1, "QP must be from 0 to 51"),
         ("encode in.y4m -o a.sgc --disable magic", 1, "unknown tool 'magic'"),

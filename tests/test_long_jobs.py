@@ -11,6 +11,7 @@ import pytest
 from clips import assert_same_frames, moving_clip, raw_bytes, real_clip, write_clip
 from distributed import Client, LocalCluster
 from streams import PATIENCE
+from tracks import EXTRAS, interleaved, some_packets
 
 from segcodec.codec import EncoderSettings, SegcodecError, StreamError, VideoFormat, encode, read_info
 from segcodec.codec.encoder.jobs import workers as dask_workers
@@ -137,6 +138,12 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(workers, fields):
     assert stream == unbroken(settings, on_recon=local.append)
     assert_same_frames(remote, local)
     assert sorted(stats.index for stats in coded) == list(range(len(FRAMES)))
+
+
+def test_a_cluster_keeps_the_other_tracks(workers):
+    items = interleaved(FRAMES, FORMAT, some_packets(1.2))
+    stream = unbroken(settings_with(), items, extras=EXTRAS, scheduler=workers.scheduler.address)
+    assert stream == unbroken(settings_with(), items, extras=EXTRAS)
 
 
 def test_a_cluster_resumes_a_local_run(workers, segcodec, tmp_path):

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 from segcodec.codec.api.decoding import timed_frames
 from segcodec.codec.api.info import StreamInfo
 from segcodec.codec.container import Group, StreamWriter, picture_crc
-from segcodec.codec.encoder.jobs.resuming import Journal, open_resumable
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.clip import OUT_OF_STEP, Item, Video
@@ -28,6 +27,7 @@ from segcodec.codec.video.paths import StrPath, is_pipe, is_special
 
 if TYPE_CHECKING:
     from segcodec.codec.encoder.frame import FrameStats
+    from segcodec.codec.encoder.jobs.resuming import Journal
     from segcodec.codec.encoder.rate.control import GroupCost
 
 OnFrame = Callable[["FrameStats"], None]
@@ -107,7 +107,7 @@ def encode(
     extras = extras or NO_EXTRAS
     source = _Input(frames, format)  # so that bad input is refused before anything compiles
     from segcodec.codec.encoder import sequence
-    from segcodec.codec.encoder.jobs import cluster, identity
+    from segcodec.codec.encoder.jobs import cluster, identity, resuming
 
     if scheduler:
         cluster.check_cluster_settings(settings)
@@ -117,9 +117,11 @@ def encode(
         if is_file:
             decisive = replace(settings, threads=1, device="cpu", model=None, disable=frozenset())
             job = identity.release(), header, decisive, sorted(settings.disable), first_pass
-            journal = stack.enter_context(open_resumable(cast(StrPath, output), job, overwrite, resume))
+            journal = stack.enter_context(
+                resuming.open_resumable(cast(StrPath, output), job, overwrite, resume)
+            )
         else:
-            journal = Journal(stack.enter_context(open_output(output)))
+            journal = resuming.Journal(stack.enter_context(open_output(output)))
         report, done = on_frame or _ignore, stack.enter_context(closing(journal.earlier.groups()))
         if scheduler:
             groups = cluster.encode_on_cluster(

@@ -24,6 +24,10 @@ from segcodec.codec.video.paths import StrPath
 log = logging.getLogger(__name__)
 
 
+class OtherJobError(SegcodecError):
+    """What was left unfinished is not the start of this job."""
+
+
 def _journal_of(partial: Path) -> Path:
     return partial.with_name(f"{partial.name}.journal")
 
@@ -66,19 +70,27 @@ def _intact(partial: Path, lines: list[bytes]) -> Unfinished:
     )
 
 
-def _find(path: StrPath, name: bytes) -> Unfinished:
-    """The furthest that this job got."""
+def _partials(path: StrPath) -> list[Path]:
+    """Those that have a journal."""
     like = partial_name(path)
     pattern = glob.escape(like.name.rsplit(".", 2)[0]) + ".????????.part"
+    return [partial for partial in like.parent.glob(pattern) if _journal_of(partial).exists()]
+
+
+def has_unfinished(path: StrPath) -> bool:
+    return bool(_partials(path))
+
+
+def _find(path: StrPath, name: bytes) -> Unfinished:
+    """The furthest that this job got."""
     with reporting("read the unfinished", path):
         journals = {
             partial: _journal_of(partial).read_bytes().splitlines(keepends=True)
-            for partial in like.parent.glob(pattern)
-            if _journal_of(partial).exists()
+            for partial in _partials(path)
         }
     found = [_intact(partial, lines[1:]) for partial, lines in journals.items() if lines[:1] == [name]]
     if journals and not found:
-        raise SegcodecError(
+        raise OtherJobError(
             f"the unfinished {path} had other settings, another video format or another release of segcodec; "
             "repeat its command, or leave out --resume"
         )
@@ -109,7 +121,7 @@ class Journal:
         self.frames = frames
 
     def mismatch(self) -> SegcodecError:
-        return SegcodecError(
+        return OtherJobError(
             "the input differs from that of the unfinished encode; leave out --resume to start again"
         )
 
