@@ -1,4 +1,4 @@
-"""Decodes damaged conformance streams: python tests/fuzz_decoder.py FIRST_SEED COUNT.
+"""Decodes damaged streams of both versions: python tests/fuzz_decoder.py FIRST_SEED COUNT.
 
 Checksums are recomputed, so that the damage reaches the parser and the syntax. Each seed is printed before it
 runs, so the last one names a crash or a hang. tests/sanitizer.py runs this with memory accesses checked.
@@ -7,14 +7,17 @@ runs, so the last one names a crash or a hang. tests/sanitizer.py runs this with
 import faulthandler
 import io
 import sys
+import tempfile
 import zlib
 from dataclasses import replace
+from pathlib import Path
 from random import Random
 
 from clips import assert_same_frames
-from conformance_streams import FOLDER, MODEL
+from conformance_streams import FOLDER, MODEL, photographed
+from streams import run_python
 
-from segcodec.codec import SegcodecError, VideoFormat
+from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, encode
 from segcodec.codec.container import Group, StreamReader, StreamWriter
 from segcodec.codec.container.header import pack_header
 from segcodec.codec.decoder.sequence import Decoder
@@ -26,8 +29,20 @@ HANG = 120  # seconds
 MOST_PIXELS = 400_000  # a damaged header may ask for a valid but huge picture, which only takes time
 
 
-def intact_streams():
-    readers = [StreamReader(io.BytesIO(path.read_bytes())) for path in sorted(FOLDER.glob("*.sgc"))]
+def write_current_streams(folder):
+    """The newest version is not frozen, so its streams are made afresh."""
+    recipes = [
+        (VideoFormat(136, 72), {"preset": "medium", "qp": 27}),
+        (VideoFormat(70, 41, "444", 10), {"preset": "slow", "qp": 22}),
+        (VideoFormat(70, 41, "422"), {"preset": "fast", "gop": "low-delay"}),
+        (VideoFormat(43, 21), {"lossless": True}),
+    ]
+    for number, (format, fields) in enumerate(recipes):
+        encode(photographed(format, 5), format, Path(folder, f"{number}.sgc"), EncoderSettings(**fields))
+
+
+def intact_streams(folder):
+    readers = [StreamReader(io.BytesIO(path.read_bytes())) for path in sorted(Path(folder).glob("*.sgc"))]
     return [
         (reader.header, [payload for group in reader for payload in group.payloads]) for reader in readers
     ]
@@ -88,18 +103,23 @@ def decoded(data, model, threads):
 
 
 def main(first, count):
-    streams, model, whole = intact_streams(), read_model(MODEL), 0
+    with tempfile.TemporaryDirectory() as folder:
+        # In another process, as only the decoder is built under the sanitizer.
+        script = "import sys, fuzz_decoder; fuzz_decoder.write_current_streams(sys.argv[1])"
+        run_python("-c", script, folder, LD_PRELOAD="")
+        versions = intact_streams(FOLDER), intact_streams(folder)
+    model, whole = read_model(MODEL), 0
     for seed in range(first, first + count):
         print(seed, flush=True)
         faulthandler.dump_traceback_later(HANG, exit=True)
         random = Random(seed)
-        data = damaged_stream(random, *random.choice(streams))
+        data = damaged_stream(random, *random.choice(versions[seed % 2]))
         try:
             frames = decoded(data, model, 1)
         except SegcodecError:
             continue
         whole += bool(frames)
-        if seed % 16 == 0:  # a difference would show a read of memory that the stream does not define
+        if seed % 32 < 2:  # a difference would show a read of memory that the stream does not define
             assert_same_frames(decoded(data, model, 2), frames)
     print(whole, "decoded to the end; survived")
 

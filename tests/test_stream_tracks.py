@@ -13,6 +13,7 @@ import pytest
 from clips import assert_same_frames, moving_clip
 from hypothesis import given
 from hypothesis import strategies as st
+from streams import run_python
 from tracks import EXTRAS, SOUND, apart, by_track, interleaved, some_packets
 
 from segcodec.codec import (
@@ -241,6 +242,10 @@ def test_damage_beside_a_span_is_only_warned_of(caplog):
     data = flipped(stream(), places(stream())[6][1] - 9)
     assert_same_frames(decoded(data, seek=24, frames=3)[1], FRAMES[24:27])
     assert "some sound or subtitles may have been" in caplog.text
+
+
+def test_damaged_records_raise_only_our_own_errors():
+    assert run_python("-m", "fuzz_records", 0, 150).split()[-1] == "survived"
 
 
 def test_the_index_spares_info_and_seeking_most_of_the_file():
