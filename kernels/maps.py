@@ -11,7 +11,12 @@ from segcodec.kernels.native.memory import I32, Record
 from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import (
     Vector,
+    bit_length,
     clip,
+    multiply_high,
+    reinterpret,
+    splat,
+    swap,
     convert,
     evens,
     interleave,
@@ -24,7 +29,7 @@ from segcodec.kernels.vector import (
 )
 
 RUN = 16  # positions in a vector
-_PAIRS = 2 * RUN
+WIDE_RUN = 2 * RUN  # 16-bit lanes in one
 UNIT_BITS = 5
 UNIT = 1 << UNIT_BITS  # positions a side of the squares that share their gates
 MAX_SIDE = 128  # positions
@@ -87,26 +92,28 @@ def packed(a: Vector, b: Vector, c: Vector, d: Vector) -> Vector:
 
 @inline
 def feature(values: Vector, gain: int, shift: int) -> Vector:
-    """Sample differences times gain / 2**(GAIN_BITS - shift), as signed bytes, roughly logarithmic."""
-    size = round_shift(abs(values) * gain, GAIN_BITS - shift)
+    """Sample differences times gain / 2**(GAIN_BITS - shift), as signed bytes, roughly logarithmic.
+
+    The gain is at most 2**15. Both factors are scaled up to suit `multiply_high`.
+    """
+    bits = 15 - GAIN_BITS + shift
+    gain_bits = min(bits, 15 - bit_length(gain))
+    size = min(abs(values), 0x7FFF >> bits - gain_bits) << bits - gain_bits
+    size = multiply_high(size, gain << gain_bits + 1 >> 1)
     size = min(size, 12 + (size >> 1), 28 + (size >> 2), 46 + (size >> 3), 66 + (size >> 4), 127)
     return select(values < 0, ZERO - size, ZERO + size)
 
 
 @inline
 def samples_at(plane: Plane, x: int, y: int) -> Vector:
-    return convert(load(sample_at(plane, x, y), RUN), np.int32)
+    return load(sample_at(plane, x, y), WIDE_RUN)
 
 
 @inline
-def pairs_at(plane: Plane, x: int, y: int) -> Vector:
-    return convert(load(sample_at(plane, x, y), _PAIRS), np.int32)
-
-
-@inline
-def packed_rows(top: Vector, bottom: Vector) -> Vector:
-    """Two rows of bytes at luma's size as the four channels of their positions."""
-    return packed(evens(top), odds(top), evens(bottom), odds(bottom))
+def _corner_features(upper: Vector, lower: Vector, gain: int) -> Vector:
+    """Two rows of differences at luma's size as the four channels of their positions."""
+    upper_bytes, lower_bytes = convert(feature(upper, gain, 2), np.uint8), convert(feature(lower, gain, 2), np.uint8)
+    return reinterpret(interleave(reinterpret(upper_bytes, np.int16), reinterpret(lower_bytes, np.int16)), np.int32)
 
 
 @unit
@@ -114,21 +121,27 @@ def pack_luma_detail(out: Map, group: int, plane: Plane, gain: int) -> None:
     """Each sample less the mean of the 4x4 around its position."""
     for y in range(out.height):
         for x in range(0, out.width, RUN):
-            column = pairs_at(plane, 2 * x - 1, 2 * y - 1) + pairs_at(plane, 2 * x + 1, 2 * y - 1)
-            for row in range(2 * y, 2 * y + 3):
-                column += pairs_at(plane, 2 * x - 1, row) + pairs_at(plane, 2 * x + 1, row)
-            mean = repeat(round_shift(evens(column) + odds(column), 4), 2)
-            upper, lower = pairs_at(plane, 2 * x, 2 * y) - mean, pairs_at(plane, 2 * x, 2 * y + 1) - mean
-            store(row_of(out, y, group) + x, packed_rows(feature(upper, gain, 2), feature(lower, gain, 2)))
+            sums = splat(np.int16, WIDE_RUN, 0)
+            for row in range(4):
+                sums += samples_at(plane, 2 * x - 1, 2 * y - 1 + row) + samples_at(plane, 2 * x + 1, 2 * y - 1 + row)
+            mean = reinterpret(round_shift(reinterpret(sums + swap(sums, 1), np.uint16), 4), np.int16)
+            upper, lower = samples_at(plane, 2 * x, 2 * y) - mean, samples_at(plane, 2 * x, 2 * y + 1) - mean
+            store(row_of(out, y, group) + x, _corner_features(upper, lower, gain))
 
 
 @unit
 def pack_luma_difference(out: Map, group: int, plane: Plane, base: Plane, gain: int) -> None:
     for y in range(out.height):
         for x in range(0, out.width, RUN):
-            upper = pairs_at(plane, 2 * x, 2 * y) - pairs_at(base, 2 * x, 2 * y)
-            lower = pairs_at(plane, 2 * x, 2 * y + 1) - pairs_at(base, 2 * x, 2 * y + 1)
-            store(row_of(out, y, group) + x, packed_rows(feature(upper, gain, 2), feature(lower, gain, 2)))
+            upper = samples_at(plane, 2 * x, 2 * y) - samples_at(base, 2 * x, 2 * y)
+            lower = samples_at(plane, 2 * x, 2 * y + 1) - samples_at(base, 2 * x, 2 * y + 1)
+            store(row_of(out, y, group) + x, _corner_features(upper, lower, gain))
+
+
+@inline
+def store_features(words: I32, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
+    """Four channels of WIDE_RUN positions."""
+    store(words, reinterpret(interleave(a | b << 8, c | d << 8), np.int32))
 
 
 @inline
@@ -143,13 +156,12 @@ def halve_plane(plane: Plane, across: bool, down: bool) -> None:
     """Averages pairs of columns, of rows or of both, in place."""
     plane.width, plane.height = plane.width >> across, plane.height >> down
     for y in range(plane.height):
-        for x in range(0, plane.width, RUN):
-            rows = pairs_at(plane, x << across, y << down) + pairs_at(plane, x << across, (y << down) + down)
+        for x in range(0, plane.width << across, WIDE_RUN):
+            rows = samples_at(plane, x, y << down) + samples_at(plane, x, (y << down) + down)
             if across:
-                store(sample_at(plane, x, y), round_shift(evens(rows) + odds(rows), 2))
+                store(sample_at(plane, x >> 1, y), round_shift(evens(rows) + odds(rows), 2))
             else:
-                both = samples_at(plane, x, y << down) + samples_at(plane, x, (y << down) + down)
-                store(sample_at(plane, x, y), round_shift(both, 1))
+                store(sample_at(plane, x, y), round_shift(rows, 1))
 
 
 @unit

@@ -21,13 +21,16 @@ from segcodec.codec.format.state import (
 )
 from segcodec.codec.networks.seda import INPUTS
 from segcodec.codec.recon.inter.candidates import scale_vector
-from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, is_bi, set_area
+from segcodec.codec.recon.inter.compensate import Area, fetch, has_motion, is_bi, set_area
 from segcodec.codec.recon.residual import add_residual
 from segcodec.kernels.attention import Sight
+from segcodec.kernels.interpolate import PRECISE_BITS
 from segcodec.kernels.maps import (
     GAIN_BITS,
     MAX_SIDE,
     RUN,
+    WIDE_RUN,
+    store_features,
     SPAN,
     ZERO,
     Map,
@@ -44,11 +47,10 @@ from segcodec.kernels.maps import (
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, Record, embed, table
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block, extend_edges, new_plane, sample_at
-from segcodec.kernels.vector import clip, load, local, log2, same, scratch, splat, store
+from segcodec.kernels.vector import clip, load, local, log2, round_shift, same, scratch, splat, store
 
 TILE = 2 * MAX_SIDE  # luma samples a side; the network sees nothing beyond a tile
 _TAP_REACH = 10  # luma rows below a block that interpolating its chroma reads
-_CHROMA_CHANNELS = 8 * RUN
 # The inputs and outputs are measured in quanta, which grow with the frame's QP as its errors do.
 QUANTA = table(np.round(64 * 2 ** ((np.arange(MAX_QP + 1) - 16) / 8)), np.int32)  # in 1/64 of a 10-bit level
 
@@ -138,6 +140,15 @@ def add_reference_reach(reach: I32, frame: FrameState, row: int) -> None:
                 own[0] = max(own[0], bottom + (motion.vector[side][1] >> 4) + _TAP_REACH, 2)
 
 
+@inline
+def _round_into(target: I16, stride: int, precise: I16, width: int, height: int, depth: int) -> None:
+    """May write past the right edge, where a later block lies."""
+    for x in range(0, width, WIDE_RUN):
+        for y in range(height):
+            samples = round_shift(load(precise + y * STRIDE + x, WIDE_RUN), PRECISE_BITS - depth)
+            store(target + y * stride + x, clip(samples, 0, (1 << depth) - 1))
+
+
 @unit
 def _align(tile: Tile, frame: FrameState, block: Block) -> None:
     """Predicts a block from each side alone, in runs of cells that move alike."""
@@ -156,14 +167,14 @@ def _align(tile: Tile, frame: FrameState, block: Block) -> None:
             for side in range(2):
                 _one_sided(motion, frame, cell, side)
                 for plane in range(frame.plane_count):
-                    compensate(samples, frame, motion, plane, area, False)
-                    copy_block(
+                    fetch(samples, frame, motion, side, plane, area, False)
+                    _round_into(
                         _place(tile, frame, Layer.FIRST + side, plane, start, y),
                         tile.planes[plane][0].stride,
                         samples,
-                        STRIDE,
                         area.width >> frame.shift_x[plane],
                         height >> frame.shift_y[plane],
+                        frame.depth,
                     )
             start = x
 
@@ -193,9 +204,9 @@ def _describe(tile: Tile, frame: FrameState, block: Block) -> None:
         shape = _word(0, 24 * (y == 0 or y == height - 1), size, finer)
         row = row_of(tile.coding, (block.y - tile.y >> 1) + y, 0) + (block.x - tile.x >> 1)
         shapes = row + Coding.SHAPE * SPAN
-        for x in range(0, width, 2):
-            store(shapes + x, splat(np.int32, 2, shape))
-            store(row + Coding.KIND * SPAN + x, splat(np.int32, 2, kind))
+        for x in range(0, width, RUN):  # what spills is on a later block
+            store(shapes + x, splat(np.int32, RUN, shape))
+            store(row + Coding.KIND * SPAN + x, splat(np.int32, RUN, kind))
         shapes[0] = shapes[width - 1] = shape + 24
 
 
@@ -211,28 +222,26 @@ def _gather_block(tile: Tile, frame: FrameState, block: Block) -> None:
         _align(tile, frame, block)
 
 
+@inline
+def _chroma_features(planes: Plane, x: int, y: int, grey: int, gain: int) -> tuple:
+    """Of one plane's layers: its detail, its residual, and each reference less it."""
+    own = samples_at(planes[Layer.CURRENT], x, y)
+    return (
+        feature(detail_at(planes[Layer.CURRENT], x, y), gain, 2),
+        feature(samples_at(planes[Layer.RESIDUAL], x, y) - grey, gain, 4),
+        feature(samples_at(planes[Layer.FIRST], x, y) - own, gain, 4),
+        feature(samples_at(planes[Layer.SECOND], x, y) - own, gain, 4),
+    )
+
+
 @unit
-def _pack_chroma(tile: Tile) -> None:
-    out, gain, planes = tile.samples, tile.sight.gain, tile.planes
-    channels = scratch(np.int32, _CHROMA_CHANNELS)
+def _pack_chroma(tile: Tile, grey: int) -> None:
+    out, gain = tile.samples, tile.sight.gain
     for y in range(out.height):
-        for x in range(0, out.width, RUN):
-            for index in range(2):
-                own, at = planes[1 + index][Layer.CURRENT], channels + index * RUN
-                residual = samples_at(planes[1 + index][Layer.RESIDUAL], x, y)
-                store(at, feature(detail_at(own, x, y), gain, 2))
-                store(at + 2 * RUN, feature(residual - planes[0][Layer.GREY].origin[0], gain, 4))
-                for side in range(2):
-                    difference = samples_at(planes[1 + index][Layer.FIRST + side], x, y) - samples_at(
-                        own, x, y
-                    )
-                    store(at + (4 + 2 * side) * RUN, feature(difference, gain, 4))
-            for group in range(2):
-                at = channels + 4 * group * RUN
-                words = packed(
-                    load(at, RUN), load(at + RUN, RUN), load(at + 2 * RUN, RUN), load(at + 3 * RUN, RUN)
-                )
-                store(row_of(out, y, Samples.CHROMA + group) + x, words)
+        for x in range(0, out.width, WIDE_RUN):
+            u, v = _chroma_features(tile.planes[1], x, y, grey, gain), _chroma_features(tile.planes[2], x, y, grey, gain)
+            store_features(row_of(out, y, Samples.CHROMA) + x, u[0], v[0], u[1], v[1])
+            store_features(row_of(out, y, Samples.CHROMA_REFERENCES) + x, u[2], v[2], u[3], v[3])
 
 
 @inline
@@ -275,4 +284,4 @@ def gather_tile(tile: Tile, frame: FrameState, x: int, y: int) -> None:
     for layer in range(Layer.FIRST, Layer.GREY):
         base = planes[0][Layer.GREY if layer == Layer.RESIDUAL else Layer.CURRENT]
         pack_luma_difference(out, layer, planes[0][layer], base, gain)
-    _pack_chroma(tile)
+    _pack_chroma(tile, 1 << frame.depth - 1)
