@@ -2,11 +2,43 @@
 
 import numpy as np
 
-from segcodec.kernels.maps import GAIN_BITS, MAX_SIDE, RUN, SPAN, UNIT, WIDE_RUN, ZERO, Map, byte_at, channel, detail_at, row_of, samples_at
+from segcodec.kernels.maps import (
+    GAIN_BITS,
+    MAX_SIDE,
+    RUN,
+    SPAN,
+    UNIT,
+    WIDE_RUN,
+    ZERO,
+    Map,
+    byte_at,
+    channel,
+    detail_at,
+    row_of,
+    samples_at,
+)
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, Record, embed, table
 from segcodec.kernels.plane import Plane, extend_edges, sample_at
-from segcodec.kernels.vector import Vector, clip, clipped_bytes, evens, interleave, least, load, madd, multiply_high, reinterpret, round_shift, scratch, select, splat, store, zip_even, zip_odd
+from segcodec.kernels.vector import (
+    Vector,
+    clip,
+    clipped_bytes,
+    evens,
+    interleave,
+    least,
+    load,
+    madd,
+    multiply_high,
+    reinterpret,
+    round_shift,
+    scratch,
+    select,
+    splat,
+    store,
+    zip_even,
+    zip_odd,
+)
 
 OFFSET_BITS = 5
 SHARPNESS_BITS = 10
@@ -68,7 +100,10 @@ def _displace(out: Plane, plane: Plane, offsets: Map, first: int) -> None:
                     lower = _selected(wanted, source + 2 * stride, lower)
             across, down = across & whole - 1, down & whole - 1
             factors = whole - across | across << 16
-            above, below = reinterpret(factors * (whole - down), np.int16), reinterpret(factors * down, np.int16)
+            above, below = (
+                reinterpret(factors * (whole - down), np.int16),
+                reinterpret(factors * down, np.int16),
+            )
             store(sample_at(out, 2 * x, 2 * y), _bilinear(upper, middle, above, below))
             store(sample_at(out, 2 * x, 2 * y + 1), _bilinear(middle, lower, above, below))
 
@@ -96,7 +131,9 @@ def _mix_scales(out: Plane, plane: Plane, scores: Map, first: int) -> None:
         row = shares + clip(y, 0, plane.height - 1) // (2 * UNIT) * scores.width
         for x in range(-WIDE_RUN, plane.width + 2, WIDE_RUN):
             share = row[clip(x, 0, plane.width - 1) // (2 * UNIT)] << 15 - SHARPNESS_BITS
-            store(sample_at(out, x, y), samples_at(plane, x, y) + multiply_high(detail_at(plane, x, y), share))
+            store(
+                sample_at(out, x, y), samples_at(plane, x, y) + multiply_high(detail_at(plane, x, y), share)
+            )
 
 
 @inline
@@ -178,7 +215,10 @@ def _attend(out: Map, head: int, queries: Map, values: Plane, own: Plane, dilati
                 upper = _add_taps(upper, first, second, both)
                 lower = _add_taps(lower, first + stride, second + stride, both)
             a, b = _scaled(upper[0], gain), _scaled(upper[1], gain)
-            store(row_of(out, y, head) + x, clipped_bytes(a, b, _scaled(lower[0], gain), _scaled(lower[1], gain)))
+            store(
+                row_of(out, y, head) + x,
+                clipped_bytes(a, b, _scaled(lower[0], gain), _scaled(lower[1], gain)),
+            )
 
 
 @unit

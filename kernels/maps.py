@@ -13,19 +13,19 @@ from segcodec.kernels.vector import (
     Vector,
     bit_length,
     clip,
-    multiply_high,
-    reinterpret,
-    splat,
-    swap,
     convert,
     evens,
     interleave,
     load,
+    multiply_high,
     odds,
+    reinterpret,
     repeat,
     round_shift,
     select,
+    splat,
     store,
+    swap,
 )
 
 RUN = 16  # positions in a vector
@@ -112,8 +112,13 @@ def samples_at(plane: Plane, x: int, y: int) -> Vector:
 @inline
 def _corner_features(upper: Vector, lower: Vector, gain: int) -> Vector:
     """Two rows of differences at luma's size as the four channels of their positions."""
-    upper_bytes, lower_bytes = convert(feature(upper, gain, 2), np.uint8), convert(feature(lower, gain, 2), np.uint8)
-    return reinterpret(interleave(reinterpret(upper_bytes, np.int16), reinterpret(lower_bytes, np.int16)), np.int32)
+    upper_bytes, lower_bytes = (
+        convert(feature(upper, gain, 2), np.uint8),
+        convert(feature(lower, gain, 2), np.uint8),
+    )
+    return reinterpret(
+        interleave(reinterpret(upper_bytes, np.int16), reinterpret(lower_bytes, np.int16)), np.int32
+    )
 
 
 @unit
@@ -123,7 +128,9 @@ def pack_luma_detail(out: Map, group: int, plane: Plane, gain: int) -> None:
         for x in range(0, out.width, RUN):
             sums = splat(np.int16, WIDE_RUN, 0)
             for row in range(4):
-                sums += samples_at(plane, 2 * x - 1, 2 * y - 1 + row) + samples_at(plane, 2 * x + 1, 2 * y - 1 + row)
+                sums += samples_at(plane, 2 * x - 1, 2 * y - 1 + row) + samples_at(
+                    plane, 2 * x + 1, 2 * y - 1 + row
+                )
             mean = reinterpret(round_shift(reinterpret(sums + swap(sums, 1), np.uint16), 4), np.int16)
             upper, lower = samples_at(plane, 2 * x, 2 * y) - mean, samples_at(plane, 2 * x, 2 * y + 1) - mean
             store(row_of(out, y, group) + x, _corner_features(upper, lower, gain))

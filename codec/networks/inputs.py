@@ -29,9 +29,8 @@ from segcodec.kernels.maps import (
     GAIN_BITS,
     MAX_SIDE,
     RUN,
-    WIDE_RUN,
-    store_features,
     SPAN,
+    WIDE_RUN,
     ZERO,
     Map,
     detail_at,
@@ -43,6 +42,7 @@ from segcodec.kernels.maps import (
     packed,
     row_of,
     samples_at,
+    store_features,
 )
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, Record, embed, table
@@ -239,7 +239,10 @@ def _pack_chroma(tile: Tile, grey: int) -> None:
     out, gain = tile.samples, tile.sight.gain
     for y in range(out.height):
         for x in range(0, out.width, WIDE_RUN):
-            u, v = _chroma_features(tile.planes[1], x, y, grey, gain), _chroma_features(tile.planes[2], x, y, grey, gain)
+            u, v = (
+                _chroma_features(tile.planes[1], x, y, grey, gain),
+                _chroma_features(tile.planes[2], x, y, grey, gain),
+            )
             store_features(row_of(out, y, Samples.CHROMA) + x, u[0], v[0], u[1], v[1])
             store_features(row_of(out, y, Samples.CHROMA_REFERENCES) + x, u[2], v[2], u[3], v[3])
 
