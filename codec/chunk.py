@@ -3,49 +3,25 @@
 from collections import Counter
 from copy import copy
 from dataclasses import dataclass, field
-from functools import cache
 
 import numpy as np
 
 from segcodec.codec.container import Header
+from segcodec.codec.format.filters import LoopFilters
 from segcodec.codec.format.pictures import export_frame, new_frame_state
-from segcodec.codec.format.state import FrameState, Picture, Transforms
+from segcodec.codec.format.profile import profile_of
+from segcodec.codec.format.state import FrameState, Picture
 from segcodec.codec.format.structure import Slot, Structure
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.network import Network
-from segcodec.codec.recon.filters.chain import LoopFilters
+from segcodec.codec.recon.residual import trained_transforms
 from segcodec.codec.scheduler import Task
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_frame_header
-from segcodec.codec.syntax.model import Mixer, Probabilities
+from segcodec.codec.syntax.model import Probabilities
+from segcodec.codec.syntax.trained import counter_set, trained_model
 from segcodec.codec.video.format import Frame
-from segcodec.codec.weights import load_weights
 from segcodec.kernels.plane import extend_borders
-from segcodec.kernels.transform import paired
-
-COUNTER_SETS = (4, 6)  # kinds of frame, and bands of QP
-
-
-def counter_set(is_key: bool, layer: int, qp: int) -> tuple[int, int]:
-    """Which trained counters suit a frame."""
-    return 0 if is_key else 1 + min(layer // 2, 2), min(max((qp - 12) // 6, 0), COUNTER_SETS[1] - 1)
-
-
-@cache
-def trained_transforms() -> Transforms:
-    transforms = Transforms()
-    for size, name in enumerate(("small", "large")):
-        kernels = load_weights("secondary")[name]  # [set][kernel][output][input]
-        area = kernels.shape[-1] ** 2
-        transforms.forward[size, :, :, :area] = paired(kernels.swapaxes(-1, -2))
-        transforms.inverse[size, :, :, :area] = paired(kernels)
-    return transforms
-
-
-@cache
-def trained_mixer() -> Mixer:
-    weights = load_weights("entropy")
-    return Mixer(embeddings=weights["embeddings"], trust=weights["trust"])
 
 
 @dataclass
@@ -75,7 +51,8 @@ class Chunk:
 
     def __init__(self, stream: Header, header: ChunkHeader, networks: list[Network]) -> None:
         self.stream, self.header, self.networks = stream, header, networks
-        self.structure = Structure(header.low_delay)
+        self.profile = profile_of(stream)
+        self.structure = Structure(header.low_delay, self.profile.references)
         self._frames: dict[int, CodedFrame] = {}
         self._uses = Counter[int]()  # by order: how many frames, or later groups, may still refer to it
         self._layer_qps: dict[int, int] = {}
@@ -125,13 +102,13 @@ class FrameJob:
     def start(self) -> FrameState:
         """An empty frame that knows its references. Also gives the coder its first probabilities."""
         stream, chunk, slot, header = self.chunk.stream, self.chunk.header, self.coded.slot, self.coded.header
-        frame = new_frame_state(stream.format, stream.tools, slot.is_key)
+        frame = new_frame_state(stream.format, self.chunk.profile, slot.is_key)
         frame.layer, frame.qp, frame.varying_qp = slot.layer, header.qp, header.varying_qp
         frame.qp_offset[1:] = chunk.chroma_qp_offset
         frame.split_depth = (chunk.key_split_depth if slot.is_key else chunk.split_depth) * (
             Tool.MTT in stream.tools
         )
-        frame.transforms, frame.picture.order = trained_transforms(), slot.order
+        frame.transforms, frame.picture.order = trained_transforms(self.chunk.profile.tables), slot.order
         pictures = {each.slot.order: each.legacy.picture for each in self.references}
         for side, orders in enumerate(slot.lists):
             frame.reference_count[side] = len(orders)
@@ -152,13 +129,13 @@ class FrameJob:
         return max(nearest, key=lambda each: (each.slot.layer, each.slot.order))
 
     def _start_probabilities(self) -> None:
-        model, trained, header = self.coder.model, load_weights("entropy"), self.coded.header
-        model.mixer, model.mixing = trained_mixer(), Tool.MIXER in self.chunk.stream.tools
-        counters = trained["counters"][counter_set(self.coded.slot.is_key, self.coded.slot.layer, header.qp)][
-            :, None
-        ]
+        model, slot, header = self.coder.model, self.coded.slot, self.coded.header
+        trained = trained_model(self.chunk.profile.tables)
+        model.mixer, model.mixing = trained.mixer, Tool.MIXER in self.chunk.profile.tools
+        counters = trained.counters[counter_set(slot.is_key, slot.layer, header.qp)]
         if not self.references:
-            model.state = Probabilities(counters=counters, weights=trained["weights"], bias=trained["bias"])
+            model.state = trained.first
+            model.state.counters = counters
             return
         parent = min(self.references, key=lambda each: (each.slot.is_key, abs(each.header.qp - header.qp)))
         model.state = parent.legacy.probabilities

@@ -12,7 +12,7 @@ TABLES = {
     "codec.format.scan": "IN_GROUP _GROUPS AFTER_EMPTY_GROUP",
     "codec.lossless.errors": "_RATES",
     "codec.networks.inputs": "QUANTA",
-    "codec.recon.filters.alf": "PARTITIONS",
+    "codec.format.adjustments": "PARTITIONS",
     "codec.recon.filters.cells": "_STEPS",
     "codec.recon.filters.deblock": "_FLATNESS _STRENGTHS",
     "codec.recon.inter.overlap": "_FADES",

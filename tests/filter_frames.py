@@ -4,7 +4,9 @@ import numpy as np
 from scipy.fft import dctn, idctn
 
 from segcodec.codec.format.pictures import import_frame, new_frame_state
+from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.state import Mode
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
 from segcodec.kernels.native.memory import columns
 from segcodec.kernels.plane import extend_borders, new_plane
@@ -40,7 +42,7 @@ def quantised(samples, step, top):
 
 def coded_frame(frame, video, qp=34, modes=(Mode.INTRA,), tools=FILTER_TOOLS):
     """The state after deblocking, with 8x8 blocks of these modes. Merged ones are skipped."""
-    state, source = new_frame_state(video, tools, False), import_frame(frame, video)
+    state, source = new_frame_state(video, Profile(tools, Tables()), False), import_frame(frame, video)
     rows, across = state.height // 8, state.width // 8
     blocks = columns(state.blocks)[1 : 1 + rows * across]
     blocks.view(np.uint8)[:] = 0

@@ -7,15 +7,16 @@ from pathlib import Path
 
 from segcodec.codec import EncoderSettings
 from segcodec.codec.decoder.sequence import Decoder
+from segcodec.codec.encoder.observer import NOBODY
 from segcodec.codec.encoder.sequence import encode_groups, stream_header
 
 PATIENCE = 1200  # seconds: enough for a cold compile on a busy machine, and still an end to a hang
 
 
-def encoded(frames, format, **settings):
+def encoded(frames, format, observer=NOBODY, **settings):
     """(header, groups, reconstruction), at the fast preset and on one thread unless told otherwise."""
     settings = EncoderSettings(**{"preset": "fast", "threads": 1} | settings)
-    results = list(encode_groups(frames, format, settings))
+    results = list(encode_groups(frames, format, settings, observer=observer))
     recon = [frame for _, shown in results for frame in shown]
     return stream_header(format, settings), [group for group, _ in results], recon
 

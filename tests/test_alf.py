@@ -9,12 +9,15 @@ from segcodec.codec.encoder.filters.alf import coarse_covariances
 from segcodec.codec.encoder.filters.chain import choose_filters
 from segcodec.codec.encoder.filters.options import add_unit_errors, choose_units, new_goal
 from segcodec.codec.encoder.filters.wiener import error_change
+from segcodec.codec.format.adjustments import GAIN, TAP_GROUPS, Adjustment, component_of
+from segcodec.codec.format.filters import Choice, LoopFilters
 from segcodec.codec.format.pictures import import_frame
 from segcodec.codec.format.state import Mode
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.filters.alf import GAIN, TAP_GROUPS, Adjustment, component_of, new_stage
+from segcodec.codec.recon.filters.alf import new_stage
 from segcodec.codec.recon.filters.cells import Cells
-from segcodec.codec.recon.filters.chain import Choice, FilterInput, FrameCells, LoopFilters, apply_filters
+from segcodec.codec.recon.filters.chain import FilterInput, FrameCells, apply_filters
 from segcodec.codec.syntax.coder import finish_writing, new_reader, new_writer
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.video import VideoFormat
@@ -52,7 +55,7 @@ def plain_features(planes, component, steps):
 def test_tile_features_and_filter(kind, component):
     random = np.random.default_rng(0)
     *planes, wanted = (samples_of(kind, (12, 32), 12, seed) for seed in range(4))
-    taps = new_stage([plane_of(each) for each in planes], component, Cells(), 12).taps
+    taps = new_stage(Tables(), [plane_of(each) for each in planes], component, Cells(), 12).taps
     steps = np.array([0, 4095, *random.integers(4096, size=14)], np.int16)
     expected = plain_features(planes, component, steps)
     count = expected.shape[-1]
@@ -114,7 +117,7 @@ def test_a_mirrored_picture_is_filtered_alike():
     coded, results = luma.copy(), []
     for mirror in (np.asarray, np.transpose, np.fliplr):
         luma[:] = mirror(coded)
-        apply_filters(state, LoopFilters(alf=[Choice((Adjustment("luma", 0),), b"\1")]))
+        apply_filters(state, LoopFilters(alf=[Choice((Adjustment(Tables(), "luma", 0),), b"\1")]), Tables())
         results.append(mirror(luma).copy())
     assert np.mean(results[0] != coded) > 0.5
     # Cells that no mirroring changes may be classed either way.
@@ -127,10 +130,13 @@ def test_covariances_predict_the_filtered_error(plane):
     frame = real_clip(1, video)[1][0]
     state, source = coded_frame(frame, video, modes=MODES), import_frame(frame, video).planes[plane]
     weights = random.random((9, 17), np.float32)
-    deringed, goal = FilterInput(state, FrameCells(state)), new_goal(source, weights)
+    deringed, goal = FilterInput(state, FrameCells(state), Tables()), new_goal(source, weights)
     covariances = coarse_covariances(deringed.stage(plane), goal, np.ones(6, np.uint8), 1)
     levels = np.pad(random.integers(-4, 5, (12, GAIN + 1), np.int8), ((0, 0), (0, 1)))
-    option, target = Adjustment(component_of(plane), 5, 3, 3, levels.tobytes()), deringed.targets[plane]
+    option, target = (
+        Adjustment(Tables(), component_of(plane), 5, 3, 3, levels.tobytes()),
+        deringed.targets[plane],
+    )
 
     before, after = np.zeros((2, 6))
     add_unit_errors(before, target, goal, deringed.cells[plane])
@@ -164,13 +170,13 @@ def search(video, weight, inherited=(), effort=1, **options):
 
     before, weights = error(), np.full((3, state.height // 8, state.width // 8), weight, np.float32)
     filters, writer = (
-        choose_filters(state, source, weights, list(inherited), effort),
+        choose_filters(state, Tables(), source, weights, list(inherited), effort),
         prepared(new_writer(9999)),
     )
-    assert code_filters(writer, state, filters, list(inherited)) == filters
+    assert code_filters(writer, state, Tables(), filters, list(inherited)) == filters
     payload = finish_writing(writer)
-    assert code_filters(prepared(new_reader(payload)), decoded, None, list(inherited)) == filters
-    apply_filters(decoded, filters)
+    assert code_filters(prepared(new_reader(payload)), decoded, Tables(), None, list(inherited)) == filters
+    apply_filters(decoded, filters, Tables())
     for ours, theirs in zip(planes_of(state), planes_of(decoded), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     return filters, len(payload), before, error()
@@ -204,7 +210,7 @@ def test_any_bytes_give_safe_filters(video, qp):
     random, inherited = np.random.default_rng(qp), []
     state = coded_frame(real_clip(1, video)[1][0], video, qp, MODES)
     for payload in [b"", b"\xff" * 4000, *(b"\xf0" + random.bytes(300) for _ in range(20))]:
-        filters = code_filters(prepared(new_reader(payload)), state, None, inherited)
-        apply_filters(state, filters)
+        filters = code_filters(prepared(new_reader(payload)), state, Tables(), None, inherited)
+        apply_filters(state, filters, Tables())
         assert all(each.min() >= 0 and each.max() < 1 << state.depth for each in planes_of(state))
         inherited = [filters]

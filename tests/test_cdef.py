@@ -6,10 +6,12 @@ from clips import real_clip
 from filter_frames import coded_frame, plane_of, planes_of, samples_of
 
 from segcodec.codec.encoder.lookahead.prefilter import prefilter
+from segcodec.codec.format.filters import Choice, LoopFilters
 from segcodec.codec.format.pictures import import_frame
 from segcodec.codec.format.state import Mode
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.recon.filters.cdef import analyse_directions
-from segcodec.codec.recon.filters.chain import Choice, LoopFilters, apply_filters
+from segcodec.codec.recon.filters.chain import apply_filters
 from segcodec.codec.video import VideoFormat
 from segcodec.kernels.cdef import LINE_OF, TAPS, Strength, filter_cell
 from segcodec.kernels.native.memory import columns
@@ -76,7 +78,7 @@ def test_skipped_blocks_and_units_that_are_off_stay(chroma):
     video = VideoFormat(128, 64, chroma)
     state = coded_frame(real_clip(1, video)[1][0], video, modes=(Mode.INTRA, Mode.MERGE))
     before = planes_of(state)
-    apply_filters(state, LoopFilters(cdef=[Choice((6,), b"\1\0")] * 2))
+    apply_filters(state, LoopFilters(cdef=[Choice((6,), b"\1\0")] * 2), Tables())
     allowed = columns(state.blocks)["mode"][1:129].reshape(8, 16) == Mode.INTRA
     allowed[:, 8:] = False
     for old, new in zip(before, planes_of(state), strict=True):

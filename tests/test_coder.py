@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from segcodec.codec.chunk import trained_mixer
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.syntax.coder import (
     MAX_GOLOMB_BITS,
     Coder,
@@ -23,6 +23,7 @@ from segcodec.codec.syntax.coder import (
 )
 from segcodec.codec.syntax.contexts import CONTEXTS
 from segcodec.codec.syntax.model import ONE
+from segcodec.codec.syntax.trained import trained_model
 
 LARGEST = (1 << MAX_GOLOMB_BITS) - 1
 
@@ -50,7 +51,7 @@ def symbols(draw):
 
 def prepared(coder, mixing=False):
     coder.model.state.counters = ONE // 2
-    coder.model.mixer, coder.model.mixing = trained_mixer(), mixing
+    coder.model.mixer, coder.model.mixing = trained_model(Tables()).mixer, mixing
     return coder
 
 

@@ -8,12 +8,12 @@ from streams import run_python
 from segcodec.codec import read_info
 from segcodec.codec.container import StreamReader
 from segcodec.codec.decoder import sequence
+from segcodec.codec.format.modes import CHROMA_MODES
 from segcodec.codec.format.state import Correction, Mode, Transform
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.model import read_model
 from segcodec.codec.networks.names import SHIPPED
 from segcodec.codec.syntax.filters import code_filters
-from segcodec.codec.syntax.intra import CHROMA_MODES
 from segcodec.codec.syntax.partition import Split
 from segcodec.kernels.native.memory import columns
 

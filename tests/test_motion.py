@@ -9,8 +9,11 @@ from filter_frames import plane_of
 from numpy.testing import assert_allclose
 
 from segcodec.codec.encoder.search import wedges as wedge_search
+from segcodec.codec.format.modes import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES, WEDGES
 from segcodec.codec.format.pictures import new_frame_state
+from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.state import Block, Cursor, Mode, Motion
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.block import PLANES_AREA, register_block
 from segcodec.codec.recon.inter.candidates import (
@@ -23,7 +26,6 @@ from segcodec.codec.recon.inter.motion import cell_motion
 from segcodec.codec.recon.inter.prediction import predict_inter
 from segcodec.codec.recon.inter.warps import Candidate, subblock_candidates
 from segcodec.codec.recon.inter.wedges import blend_wedge
-from segcodec.codec.syntax.inter import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES, WEDGES
 from segcodec.codec.video import VideoFormat
 from segcodec.kernels.native.memory import columns
 from segcodec.kernels.plane import STRIDE
@@ -36,9 +38,9 @@ WARPS = [(160, 0, 0, 160), (0, -200, 200, 0), (-90, 150, 60, 30)]
 def middle_frame(tools=0, velocity=(0, 0)):
     """Its references show the texture moving by `velocity` samples a frame. Its own is unmoved."""
     video = VideoFormat(SIDE, SIDE, "400")
-    frame = new_frame_state(video, tools, False)
+    frame = new_frame_state(video, Profile(tools, Tables()), False)
     frame.picture.order, frame.reference_count, frame.picture.distances = ORDER, 1, [[ORDER], [-ORDER]]
-    frame.collocated = new_frame_state(video, tools, False).picture
+    frame.collocated = new_frame_state(video, Profile(tools, Tables()), False).picture
     for side, distance in enumerate((ORDER, -ORDER)):
         samples = shifted_texture(SIDE, SIDE, *np.multiply(velocity, distance))
         frame.references[side][0].planes[0] = plane_of(samples.round())

@@ -164,7 +164,7 @@ with decode(sys.argv[1]) as video:
 print(*sys.modules, *(unit.name for unit in Unit.defined if unit.entry))
 """
     names = run_python("-c", script, sample_stream[1]).split()
-    assert "segcodec.codec.decoder.units:decode_units" in names
+    assert "segcodec.codec.walk:code_unit" in names
     unwanted = ("segcodec.codec.encoder", "segcodec.kernels.transform:forward", "numba", "torch")
     assert not [name for name in names if name.startswith(unwanted)]
 

@@ -5,11 +5,11 @@ from clips import luma_psnr, real_clip, write_clip
 from streams import encoded, size_of
 
 from segcodec.codec import VideoFormat
-from segcodec.codec.encoder import frame as frame_encoder
 from segcodec.codec.encoder.advice.readout import FEATURES, describe_progress, weigh_splits
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.findings import SPLITS, Progress
 from segcodec.codec.training import partition
-from segcodec.codec.training.corpus import Corpus, observing
+from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.training.labels import label_frames
 from segcodec.codec.weights import load_weights
 from segcodec.kernels.dense import VALUE_BITS, WEIGHT_BITS, WIDTH
@@ -26,8 +26,7 @@ def searched(frames, format, pruning=True, **options):
             effort.gate_bits, effort.least_odds, effort.least_unsplit_odds = 0, -99, -99
         searches.append(guidance)
 
-    with observing(frame_encoder.search_observers, trace):
-        return encoded(frames, format, preset="medium", **options), searches
+    return encoded(frames, format, Observer(before_search=trace), preset="medium", **options), searches
 
 
 def test_the_integer_network_follows_torch_geometrics():

@@ -15,7 +15,8 @@ from streams import decoded, encoded, run_python, size_of
 from segcodec.codec import EncoderSettings, StreamError, VideoFormat
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder import frame as frame_encoder
-from segcodec.codec.encoder.search.workspace import Search
+from segcodec.codec.encoder.observer import Observer
+from segcodec.codec.encoder.search.workspace import Leaf, Search
 from segcodec.codec.encoder.sequence import encode_groups
 from segcodec.codec.format.state import Mode
 from segcodec.codec.format.tools import TOOL_NAMES, Aid
@@ -148,12 +149,13 @@ def test_size_and_quality_fall_as_the_qp_rises(gop):
     assert (np.diff([(size_of(groups), psnr) for groups, psnr in results], axis=0) < 0).all()
 
 
-def test_the_slow_preset_uses_every_mode(monkeypatch):
-    modes = set()
-    observer = [lambda frame, *_: modes.update(columns(frame.blocks)["mode"][frame.luma_cells].flat)]
-    monkeypatch.setattr(frame_encoder, "observers", observer)
-    format, frames = real_clip(9)
-    round_trip(frames, format, qp=24, preset="slow")
+def test_the_slow_preset_uses_every_mode():
+    modes, (format, frames) = set(), real_clip(9)
+
+    def note(frame, *_):
+        modes.update(columns(frame.blocks)["mode"][frame.luma_cells].flat)
+
+    round_trip(frames, format, qp=24, preset="slow", observer=Observer(before_writing=note))
     assert modes == set(Mode) - {Mode.ABSENT}
 
 
@@ -166,7 +168,7 @@ def litter_new_memory(monkeypatch, seed):
         return array
 
     for name in ("trials", "halves", "overlap", "snapshots", "seeds", "merges", "warps", "predictors"):
-        field = columns(search)[name]
+        field = columns(search.leaf if name in Leaf.fields else search.unit)[name]
         field[:] = littered(field.copy())
     monkeypatch.setattr(frame_encoder._workspaces, "search", search, raising=False)
     monkeypatch.setattr(np, "empty", lambda *args, **named: littered(np.zeros(*args, **named)))

@@ -17,9 +17,11 @@ PATIENCE = 60  # seconds, after which a test that would hang fails
 each_thread_count = pytest.mark.parametrize("threads", [1, 2, 3])
 
 
-@given(st.booleans(), st.lists(st.integers(1, MAX_GROUP), min_size=1, max_size=6))
-def test_frames_refer_only_to_those_coded_and_kept(low_delay, counts):
-    structure, start = Structure(low_delay), 0
+@given(
+    st.booleans(), st.integers(1, MAX_REFERENCES), st.lists(st.integers(1, MAX_GROUP), min_size=1, max_size=6)
+)
+def test_frames_refer_only_to_those_coded_and_kept(low_delay, references, counts):
+    structure, start = Structure(low_delay, references), 0
     for length in counts:
         known, slots = set(structure.kept), structure.next_group(length)
         assert sorted(slot.order for slot in slots) == list(range(start, start + length))
@@ -36,7 +38,7 @@ def test_frames_refer_only_to_those_coded_and_kept(low_delay, counts):
 
 
 def test_a_full_group_is_a_symmetric_hierarchy():
-    key, last, *between = Structure(False).next_group(1 + GROUP_LENGTH)
+    key, last, *between = Structure(False, 2).next_group(1 + GROUP_LENGTH)
     assert key.is_key and (last.order, last.layer, last.references) == (GROUP_LENGTH, 0, [0])
     for slot in between:
         reach = GROUP_LENGTH >> slot.layer

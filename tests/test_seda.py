@@ -12,6 +12,7 @@ from streams import decoded, encoded, run_python
 from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, decode, encode, read_info
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.filters import chain as filters
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.format.state import MAX_REFERENCES
 from segcodec.codec.networks.correction import correct_row, tile_corrections
 from segcodec.codec.networks.inputs import add_reference_reach
@@ -19,7 +20,6 @@ from segcodec.codec.networks.model import Model, read_model, shipped_model
 from segcodec.codec.networks.names import model_name
 from segcodec.codec.networks.network import Network
 from segcodec.codec.training import seda as training
-from segcodec.codec.training.corpus import observing
 from segcodec.codec.training.pairs import tile_pairs
 from segcodec.codec.training.twin import Twin, Window
 from segcodec.codec.weights import weights_path
@@ -43,8 +43,7 @@ def test_the_integer_network_follows_its_twin(number):
             whole = (channels_of(room.program.result)[..., :6].transpose(2, 0, 1) - 128) / 16
             outputs.append((whole, twin(batch.features.float(), batch.luma)[0, :6].detach().numpy()))
 
-    with observing(filters.seda_observers, compare):
-        encoded(*real_clip(5, VideoFormat(64, 64))[::-1], qp=30)
+    encoded(*real_clip(5, VideoFormat(64, 64))[::-1], Observer(before_seda=compare), qp=30)
     assert len(outputs) == 5
     for whole, real in outputs:
         assert (whole - real).std() < 0.3 * real.std()  # the twin does not round its activations
@@ -113,8 +112,7 @@ def test_a_row_of_tiles_reads_no_further_into_references_than_it_says():
             samples ^= 512
         compared.append(sum(samples.size for samples in hidden))
 
-    with observing(filters.seda_observers, compare):
-        encoded(*real_clip(5, VideoFormat(64, 384), "bigbuckbunny")[::-1], qp=37)
+    encoded(*real_clip(5, VideoFormat(64, 384), "bigbuckbunny")[::-1], Observer(before_seda=compare), qp=37)
     assert all(compared[1:])
 
 

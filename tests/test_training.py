@@ -4,6 +4,7 @@ from clips import real_clip, write_clip
 from safetensors.numpy import load_file
 
 from segcodec.codec import VideoFormat
+from segcodec.codec.format.tables import PARTS, Tables
 from segcodec.codec.syntax.model import HIDDEN_BITS, HIDDEN_LIMIT, TRACE_COLUMNS, WEIGHT_BITS
 from segcodec.codec.training.mixer import fit_mixer
 from segcodec.codec.weights import load_weights, weights_path
@@ -14,12 +15,13 @@ from segcodec.kernels.transform import MATRIX_BITS
 def test_training_writes_tables_like_the_shipped_ones_and_leaves_those_alone(segcodec, tmp_path, part):
     (tmp_path / "clips").mkdir()
     write_clip(tmp_path / "clips" / "one.y4m", *real_clip(5, VideoFormat(64, 64)))
-    before = weights_path(part).read_bytes()
+    shipped = f"{Tables().id}/{part}" if part in PARTS else part
+    before = weights_path(shipped).read_bytes()
     segcodec("train", part, "clips", "-o", "new.safetensors")
     tables = load_file(tmp_path / "new.safetensors")
-    layout = {name: (table.shape, table.dtype) for name, table in load_weights(part).items()}
+    layout = {name: (table.shape, table.dtype) for name, table in load_weights(shipped).items()}
     assert {name: (table.shape, table.dtype) for name, table in tables.items()} == layout
-    assert weights_path(part).read_bytes() == before
+    assert weights_path(shipped).read_bytes() == before
     for kernels in tables.values() if part == "secondary" else ():
         exact = kernels / (1 << MATRIX_BITS)
         assert abs(exact @ exact.swapaxes(-1, -2) - np.eye(exact.shape[-1])).max() < 0.002

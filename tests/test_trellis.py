@@ -7,20 +7,21 @@ import pytest
 from blocks import scratch_block
 from scipy.fft import idctn
 
-from segcodec.codec.chunk import counter_set, trained_transforms
 from segcodec.codec.encoder.search.guidance import Guidance
-from segcodec.codec.encoder.search.rates import refresh_rates
 from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, TRANSFORMS, choose_residual
+from segcodec.codec.encoder.search.rates import refresh_rates
 from segcodec.codec.encoder.search.workspace import Search, Trial
 from segcodec.codec.encoder.tuning import squared_error_per_bit
 from segcodec.codec.format.pictures import new_frame_state, new_picture
+from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.state import Block, Mode, Transform
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool, enabled
-from segcodec.codec.recon.residual import add_residual
+from segcodec.codec.recon.residual import add_residual, trained_transforms
 from segcodec.codec.syntax.coder import Coder, Role
 from segcodec.codec.syntax.residual import code_residual
+from segcodec.codec.syntax.trained import counter_set, trained_model
 from segcodec.codec.video import VideoFormat
-from segcodec.codec.weights import load_weights
 
 EVERY_TOOL = enabled([])[0]
 PLAIN = EVERY_TOOL & ~Tool.TCQ
@@ -32,14 +33,16 @@ class Bench:
 
     def __init__(self, width, height, qp, tools=EVERY_TOOL, depth=10, plane=0, mode=Mode.INTRA, direction=0):
         video, self.plane, self.grey = VideoFormat(64, 64, "444", depth), plane, 1 << depth - 1
-        self.frame, self.weight = new_frame_state(video, tools, True), 1 / squared_error_per_bit(qp, depth)
-        self.frame.transforms = trained_transforms()
+        self.frame, self.weight = (
+            new_frame_state(video, Profile(tools, Tables()), True),
+            1 / squared_error_per_bit(qp, depth),
+        )
+        self.frame.transforms = trained_transforms(Tables())
         self.coder, guidance = Coder(role=Role.COUNT), Guidance(source=new_picture(video))
-        self.coder.model.state.counters = load_weights("entropy")["counters"][counter_set(True, 0, qp)][
-            :, None
-        ]
-        self.search = Search(frame=self.frame, coder=self.coder, guidance=guidance, weights=self.weight)
-        refresh_rates(self.search.rates, self.coder)
+        self.coder.model.state.counters = trained_model(Tables()).counters[counter_set(True, 0, qp)]
+        self.search = Search(frame=self.frame, coder=self.coder, guidance=guidance)
+        self.search.leaf.weights = self.weight
+        refresh_rates(self.search.unit.rates, self.coder)
         block = Block(width=width, height=height, qp=qp, mode=mode, direction=direction)
         self.trial = Trial(block=block, prediction=self.grey)
         self.source = guidance.source.planes[plane].origin[:height, :width]

@@ -7,9 +7,9 @@ from typing import TypeVar
 from segcodec.codec.chunk import Chunk, FrameJob
 from segcodec.codec.container import Group, Header
 from segcodec.codec.container.header import unknown
-from segcodec.codec.decoder.units import decode_units
 from segcodec.codec.errors import StreamError
 from segcodec.codec.format.state import FrameState
+from segcodec.codec.format.tables import TABLE_IDS
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.lossless.frames import LosslessChunk
 from segcodec.codec.networks.correction import correct_frame
@@ -23,7 +23,7 @@ from segcodec.codec.syntax.coder import new_reader
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_chunk_header
 from segcodec.codec.video.format import Frame
-from segcodec.codec.weights import TABLES_ID
+from segcodec.codec.walk import code_units
 from segcodec.kernels.native.loader import link_packages
 
 AnyChunk = TypeVar("AnyChunk", Chunk, LosslessChunk)
@@ -53,7 +53,7 @@ class Decoder:
         before_seda: Callable[[FrameState], None] = lambda frame: None,
     ) -> None:
         """Refuses a stream that needs tables or a network that are not at hand."""
-        if header.tables != TABLES_ID:
+        if header.tables not in TABLE_IDS:
             raise unknown(f"table set {header.tables}")
         self.header, self.threads = header, thread_count(threads)
         self.before_seda = before_seda
@@ -64,9 +64,7 @@ class Decoder:
         if Tool.LOSSLESS in self.header.tools:
             yield from _decode_losslessly(groups, self.header)
             return
-        link_packages(
-            *(f"segcodec.codec.{name}" for name in ("decoder", "recon", "networks", "syntax.filters"))
-        )
+        link_packages(*(f"segcodec.codec.{name}" for name in ("walk", "recon", "networks", "syntax.filters")))
         with Scheduler(self.threads) as scheduler:
             for group, frames in scheduler.finished(self._submit(groups, scheduler)):
                 yield group, [frames.pop(order) for order in sorted(frames)]
@@ -93,11 +91,11 @@ class Decoder:
 
     def _decode_frame(self, job: FrameJob, frames: dict[int, Frame]) -> None:
         frame = job.start()
-        decode_units(job.coder, frame)
-        filters = code_filters(job.coder, frame, None, job.inherited_filters)
+        code_units(job.coder, frame)
+        filters = code_filters(job.coder, frame, job.chunk.profile.tables, None, job.inherited_filters)
         if frame.tools & Tool.DEBLOCK:
             deblock_frame(frame)
-        apply_filters(frame, filters)
+        apply_filters(frame, filters, job.chunk.profile.tables)
         self.before_seda(frame)
         if job.network and any(choice.options for choice in filters.seda):
             correct_frame(frame, job.network, [choice.by_unit for choice in filters.seda])

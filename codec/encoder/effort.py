@@ -1,5 +1,6 @@
 """How hard each preset searches."""
 
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.settings import PRESETS
 from segcodec.kernels.native.memory import Record
 
@@ -61,7 +62,15 @@ PRESET_EFFORTS = {
     preset: {name: values[index] for name, values in _BY_PRESET.items()}
     for index, preset in enumerate(PRESETS)
 }
-PRESET_OMITS = {"fast": {"reorder"}}  # tools that cost a decoder too much time for what they gain
+# A new tool is off until it is listed here.
+_FAST_TOOLS = (
+    (Tool.MTT | Tool.CFL | Tool.MIXER)
+    | (Tool.AFFINE | Tool.BDOF | Tool.AMVR | Tool.MMVD | Tool.WEDGE | Tool.OBMC | Tool.LIC)
+    | (Tool.TCQ | Tool.MTS | Tool.SECONDARY | Tool.TSKIP)
+    | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)
+)
+_MEDIUM_TOOLS = _FAST_TOOLS | Tool.REORDER  # which makes a decoder's parsing wait for samples
+PRESET_TOOLS = {"fast": _FAST_TOOLS, "medium": _MEDIUM_TOOLS, "slow": _MEDIUM_TOOLS}
 PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,)}  # the ids of their SEDA networks
 # By GOP mode, the layers that get the second of two networks: the frame in eight that the rest build on.
 LOW_LAYERS = {"random-access": 3, "low-delay": 2, "intra": 0}

@@ -15,12 +15,12 @@ from segcodec.codec.encoder.effort import Effort
 from segcodec.codec.encoder.filters.chain import choose_filters
 from segcodec.codec.encoder.lookahead.allocation import allocate
 from segcodec.codec.encoder.lookahead.planning import FramePlan
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.encoder.search.tree import search_unit
 from segcodec.codec.encoder.search.workspace import Search
-from segcodec.codec.encoder.writing import write_units
 from segcodec.codec.format.pictures import coded_size, unit_grid
-from segcodec.codec.format.state import CTU, Cursor, FrameState
+from segcodec.codec.format.state import CTU, Cursor
 from segcodec.codec.format.structure import Slot
 from segcodec.codec.format.tools import Aid, Tool
 from segcodec.codec.recon.filters.cdef import analyse_directions
@@ -30,12 +30,10 @@ from segcodec.codec.syntax.coder import Coder, finish_writing, new_writer
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.headers import FrameHeader
 from segcodec.codec.video.format import Frame, VideoFormat
+from segcodec.codec.walk import code_units
 
 BYTES_PER_SAMPLE = 4  # more than noise takes at QP 0, or without loss
 _workspaces = threading.local()
-# For training: each sees every frame when its blocks are chosen, before the loop filters and the coder.
-observers: list[Callable[[FrameState, Guidance, Coder], None]] = []
-search_observers: list[Callable[[Guidance, Effort], None]] = []  # and each of these, before its search
 
 
 @dataclass(frozen=True)
@@ -61,10 +59,17 @@ def new_frame_writer(video: VideoFormat) -> Coder:
 
 class FrameEncoder:
     def __init__(
-        self, chunk: Chunk, slot: Slot, plan: FramePlan, coder: Coder, effort: Effort, aids: Aid
+        self,
+        chunk: Chunk,
+        slot: Slot,
+        plan: FramePlan,
+        coder: Coder,
+        effort: Effort,
+        aids: Aid,
+        observer: Observer,
     ) -> None:
         """Writes the frame's header, so frames are made in coding order."""
-        self.plan, self.effort = plan, effort
+        self.plan, self.effort, self.observer = plan, effort, observer
         qp, qps, weights = allocate(plan.qps, chunk.stream.format)
         self.guidance = Guidance(
             source=plan.target, weights=weights, qps=qps, vectors=plan.vectors, advised=Aid.GNN in aids
@@ -102,8 +107,7 @@ class FrameEncoder:
             new_advisor(),
         )
         embed_graph(guidance, self.frame)
-        for observer in search_observers:
-            observer(guidance, self.effort)
+        self.observer.before_search(guidance, self.effort)
 
     def _search(self, row: int, column: int) -> None:
         if not hasattr(_workspaces, "search"):
@@ -117,16 +121,17 @@ class FrameEncoder:
 
     def _finish(self) -> EncodedFrame:
         frame, job, slot = self.frame, self.job, self.job.coded.slot
-        for observer in observers:
-            observer(frame, self.guidance, job.coder)
-        write_units(job.coder, frame)
+        self.observer.before_writing(frame, self.guidance, job.coder)
+        code_units(job.coder, frame)
         if frame.tools & Tool.DEBLOCK:
             deblock_frame(frame)
-        inherited, effort = job.inherited_filters, self.effort.filter_effort
+        inherited, effort, tables = job.inherited_filters, self.effort.filter_effort, job.chunk.profile.tables
         anchor_size = min((each.legacy.anchor_size for each in job.references), default=0)
         weights, price = np.asarray(self.guidance.weights), 8 * anchor_size * self.effort.seda_price
-        filters = choose_filters(frame, self.plan.target, weights, inherited, effort, job.network, price)
-        code_filters(job.coder, frame, filters, inherited)
+        filters = choose_filters(
+            frame, tables, self.plan.target, weights, inherited, effort, job.network, price, self.observer
+        )
+        code_filters(job.coder, frame, tables, filters, inherited)
         payload = finish_writing(job.coder)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
         stats = FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))

@@ -7,13 +7,16 @@ from itertools import chain, pairwise, repeat
 
 from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header, picture_crc
-from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_OMITS, Effort
+from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_TOOLS, Effort
 from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats, new_frame_writer
 from segcodec.codec.encoder.lookahead.allocation import chroma_qp_offset
 from segcodec.codec.encoder.lookahead.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
 from segcodec.codec.encoder.lossless import encode_losslessly
+from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.rate.control import Aim, GroupCost, RateControl
+from segcodec.codec.format.profile import profile_of
+from segcodec.codec.format.tables import TABLE_IDS
 from segcodec.codec.format.tools import Tool, enabled
 from segcodec.codec.networks.model import Model, read_model, shipped_model
 from segcodec.codec.networks.network import Network
@@ -21,7 +24,6 @@ from segcodec.codec.scheduler import Batch, Scheduler
 from segcodec.codec.settings import EncoderSettings, thread_count
 from segcodec.codec.syntax.headers import ChunkHeader, code_chunk_header
 from segcodec.codec.video.format import Frame, VideoFormat
-from segcodec.codec.weights import TABLES_ID
 from segcodec.kernels.native.loader import link_packages
 
 _FRAMES_AHEAD = 4  # for each thread
@@ -39,10 +41,10 @@ def _models(settings: EncoderSettings) -> list[Model]:
 
 def stream_header(video: VideoFormat, settings: EncoderSettings) -> Header:
     if settings.lossless:
-        return Header(video, Tool.LOSSLESS, TABLES_ID)
-    tools = enabled({*settings.disable, *PRESET_OMITS.get(settings.preset, ())})[0]
+        return Header(video, Tool.LOSSLESS, TABLE_IDS[-1])
+    tools = PRESET_TOOLS[settings.preset] & enabled(settings.disable)[0]
     networks = tuple(model.id for model in _models(settings))
-    return Header(video, tools if networks else tools & ~Tool.SEDA, TABLES_ID, networks)
+    return Header(video, tools if networks else tools & ~Tool.SEDA, TABLE_IDS[-1], networks)
 
 
 def new_rate_control(
@@ -54,16 +56,28 @@ def new_rate_control(
 class _Encoder:
     """Turns groups into tasks."""
 
+    chunk: Chunk
+
     def __init__(
-        self, video: VideoFormat, settings: EncoderSettings, scheduler: Scheduler, on_frame: OnFrame
+        self,
+        stream: Header,
+        settings: EncoderSettings,
+        scheduler: Scheduler,
+        on_frame: OnFrame,
+        observer: Observer,
     ) -> None:
-        self.video, self.settings, self.scheduler, self.on_frame = video, settings, scheduler, on_frame
+        self.video, self.settings, self.scheduler, self.on_frame = (
+            stream.format,
+            settings,
+            scheduler,
+            on_frame,
+        )
         self.effort, self.aids = Effort(**PRESET_EFFORTS[settings.preset]), enabled(settings.disable)[1]
-        self.stream = stream_header(video, settings)
+        self.stream, self.observer = stream, observer
         self.networks = [Network(model, settings.device) for model in _models(settings)]
         depths = self.effort.key_split_depth, self.effort.split_depth
         self.header = ChunkHeader(
-            settings.gop == "low-delay", *depths, chroma_qp_offset(video), LOW_LAYERS[settings.gop]
+            settings.gop == "low-delay", *depths, chroma_qp_offset(self.video), LOW_LAYERS[settings.gop]
         )
 
     def batches(
@@ -121,7 +135,7 @@ class _Encoder:
             coder = new_frame_writer(self.video)
             if slot.is_key:
                 code_chunk_header(coder, self.header)
-            encoder = FrameEncoder(self.chunk, slot, plan, coder, self.effort, self.aids)
+            encoder = FrameEncoder(self.chunk, slot, plan, coder, self.effort, self.aids, self.observer)
             tasks.append(encoder.submit(self.scheduler, partial(deliver, number)))
         return Batch((group, shown), tasks)
 
@@ -138,20 +152,22 @@ def encode_groups(
     on_frame: OnFrame = lambda stats: None,
     rate: RateControl | None = None,
     done: Iterable[Group] = (),
+    observer: Observer = NOBODY,
 ) -> Iterator[tuple[Group, list[Frame]]]:
     """Each group with its reconstruction in display order. Any thread may call `on_frame`.
 
     `done` are whole chunks from the stream's start. They come out as they are, with no reconstruction.
     """
-    parts = ("lossless",) if settings.lossless else ("syntax", "recon", "networks", "encoder")
+    parts = ("lossless",) if settings.lossless else ("walk", "syntax", "recon", "networks", "encoder")
     link_packages("segcodec.kernels", *(f"segcodec.codec.{name}" for name in parts))
-    runs, done = read_runs(frames, video, settings), iter(done)
+    stream = stream_header(video, settings)
+    runs, done = read_runs(frames, video, settings, profile_of(stream).references), iter(done)
     if settings.lossless:
         yield from ((group, []) for group, _ in zip(done, runs, strict=False))
         yield from _checked(encode_losslessly(runs, video, on_frame))
         return
     with Scheduler(thread_count(settings.threads)) as scheduler:
-        encoder = _Encoder(video, settings, scheduler, on_frame)
+        encoder = _Encoder(stream, settings, scheduler, on_frame, observer)
         yield from _checked(
             scheduler.finished(encoder.batches(runs, rate or new_rate_control(video, settings), done))
         )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     CTU,
@@ -11,7 +12,6 @@ from segcodec.codec.format.state import (
     Motion,
     Picture,
 )
-from segcodec.codec.format.tools import Tool
 from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.native.memory import columns
 from segcodec.kernels.native.recycling import recycled
@@ -66,11 +66,12 @@ def export_frame(picture: Picture, video: VideoFormat) -> Frame:
     return tuple(planes)
 
 
-def new_frame_state(video: VideoFormat, tools: Tool, is_key: bool) -> FrameState:
+def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> FrameState:
     """A state with room for a frame's samples, motion and blocks, but no references yet."""
     width, height = coded_size(video)
     rows, across = unit_grid(width, height)
-    frame = FrameState(width=width, height=height, depth=coded_depth(video), tools=tools, is_key=is_key)
+    frame = FrameState(width=width, height=height, depth=coded_depth(video), is_key=is_key)
+    frame.tools, frame.merge_candidates = profile.tools, profile.merge_candidates
     frame.plane_count = len(video.plane_shapes)
     frame.shift_x[1:], frame.shift_y[1:] = video.chroma_shift
     frame.picture = new_picture(video)

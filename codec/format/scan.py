@@ -4,6 +4,8 @@ Coefficients go in groups of 4x4. Both the groups and the coefficients in each r
 the DC coefficient, and are coded from the last backwards.
 """
 
+import enum
+
 import numpy as np
 
 from segcodec.codec.format.state import FrameState, uses
@@ -23,6 +25,18 @@ def _diagonals(width: int, height: int, spacing: int) -> list[int]:
 
 IN_GROUP = table(_diagonals(4, 4, 1))
 _GROUPS = table([[np.resize(_diagonals(1 << w, 1 << h, 4), 64) for h in range(4)] for w in range(4)])
+
+
+class Beyond(enum.IntEnum):
+    """The bits of a group's neighbours, in a set of groups that is shifted down by its own `group_bit`."""
+
+    RIGHT = 1 << 1
+    BELOW = 1 << 8
+    DIAGONAL = 1 << 9
+    SECOND = 1 << 2 | 1 << 16  # two to the right, and two below
+
+
+LAST_GROUP_X = MAX_FREQUENCIES - 4  # the bit after a group here is not its neighbour's
 
 # Trellis-coded quantisation. A level's parity picks the next of eight states. In states 2, 3, 6 and 7,
 # level k stands for 2k - 1 half steps; in the others for 2k.
@@ -47,6 +61,12 @@ def scan_position(groups: I16, index: int) -> int:
 @inline
 def position_xy(position: int) -> tuple[int, int]:
     return position & (COEFFICIENT_STRIDE - 1), position >> 5
+
+
+@inline
+def group_bit(x: int, y: int) -> int:
+    """Of the group that holds a coefficient, in a set of groups, which has rows of 8 bits."""
+    return 8 * (y >> 2) + (x >> 2)
 
 
 @inline

@@ -7,7 +7,9 @@ from segcodec.kernels.native.memory import I8, I16, I32, Int8, Int16, Int32, Rec
 from segcodec.kernels.plane import Plane
 
 CTU = 64  # the side of a coding tree unit
-BLOCKS_PER_CTU = 320  # 4x4 luma blocks and 8x8 chroma blocks
+QUADRANT = CTU // 2
+QP_REGIONS = 5  # of a unit: see `qp_region`
+BLOCKS_PER_CTU = (CTU // 4) ** 2 + (CTU // 8) ** 2  # 4x4 luma blocks and 8x8 chroma blocks
 LEVELS_PER_CTU = 3 * CTU * CTU
 MAX_REFERENCES = 4  # in each of the two lists
 MAX_QP = 63
@@ -119,6 +121,7 @@ class FrameState(Record):
     shift_x: I8 = embed(3)  # by plane
     shift_y: I8 = embed(3)
     tools: int
+    merge_candidates: int
     is_key: bool
     layer: int  # in the hierarchy of its group
     qp: int
@@ -146,7 +149,7 @@ class Cursor(Record):
     history: Motion = embed(HISTORY)  # the newest first
     history_count: int
     last_qp: int
-    region_qp: I8 = embed(5)  # see `qp_region`; -1 until the unit has coded it
+    region_qp: I8 = embed(QP_REGIONS)  # -1 until the unit has coded it
 
 
 @inline
@@ -202,9 +205,9 @@ def is_skipped(block: Block) -> bool:
 @inline
 def qp_region(block: Block) -> int:
     """A unit has a QP for each quadrant, and a fifth for blocks that lie in more than one."""
-    if (block.x & 31) + block.width > 32 or (block.y & 31) + block.height > 32:
-        return 4
-    return (block.y >> 4 & 2) + (block.x >> 5 & 1)
+    if block.x % QUADRANT + block.width > QUADRANT or block.y % QUADRANT + block.height > QUADRANT:
+        return QP_REGIONS - 1
+    return 2 * (block.y % CTU // QUADRANT) + block.x % CTU // QUADRANT
 
 
 @inline

@@ -7,7 +7,6 @@ GROUP_LENGTH = 32
 TOP_LAYER = 5  # nothing refers to its frames in random access
 LOW_DELAY_PERIOD = 8
 _LOW_DELAY_LAYERS = (1, 5, 4, 5, 3, 5, 4, 5)
-REFERENCES = 2  # in each list, in random access
 
 
 @dataclass(frozen=True)
@@ -31,8 +30,8 @@ class Slot:
 class Structure:
     """Lays out the groups of one chunk, one after another."""
 
-    def __init__(self, low_delay: bool) -> None:
-        self.low_delay = low_delay
+    def __init__(self, low_delay: bool, references: int) -> None:
+        self.low_delay, self.references = low_delay, references
         self.length = 0
         self.kept: list[int] = []  # the frames that later groups may refer to, the oldest first
 
@@ -46,8 +45,8 @@ class Structure:
             return slots + [self._next_in_line(order) for order in range(first, self.length)]
         if first < self.length:
             last, past = self.length - 1, self.kept[::-1]
-            between = list(_bisect(past, [last], 1))
-            slots += [_slot(last, 0, past, []), *between]
+            between = list(self._bisect(past, [last], 1))
+            slots += [self._slot(last, 0, past, []), *between]
             self.kept = [first - 1, *[slot.order for slot in between[:1]], last]
         return slots
 
@@ -57,17 +56,15 @@ class Structure:
         self.kept = [*older[-3:], order]
         return Slot(order, _LOW_DELAY_LAYERS[order % LOW_DELAY_PERIOD], (references, references))
 
+    def _slot(self, order: int, layer: int, past: Sequence[int], future: Sequence[int]) -> Slot:
+        """`past` and `future` are the frames above this one in the hierarchy, the nearest first."""
+        return Slot(order, layer, ((*past, *future)[: self.references], (*future, *past)[: self.references]))
 
-def _slot(order: int, layer: int, past: Sequence[int], future: Sequence[int]) -> Slot:
-    """`past` and `future` are the frames above this one in the hierarchy, the nearest first."""
-    return Slot(order, layer, ((*past, *future)[:REFERENCES], (*future, *past)[:REFERENCES]))
-
-
-def _bisect(past: list[int], future: list[int], layer: int) -> Iterator[Slot]:
-    """Splits at powers of two, which leaves most frames midway between their references."""
-    gap = future[0] - past[0]
-    if gap > 1:
-        middle = past[0] + (1 << (gap - 1).bit_length() - 1)
-        yield _slot(middle, max(layer, TOP_LAYER + 1 - (gap - 1).bit_length()), past, future)
-        yield from _bisect(past, [middle, *future], layer + 1)
-        yield from _bisect([middle, *past], future, layer + 1)
+    def _bisect(self, past: list[int], future: list[int], layer: int) -> Iterator[Slot]:
+        """Splits at powers of two, which leaves most frames midway between their references."""
+        gap = future[0] - past[0]
+        if gap > 1:
+            middle = past[0] + (1 << (gap - 1).bit_length() - 1)
+            yield self._slot(middle, max(layer, TOP_LAYER + 1 - (gap - 1).bit_length()), past, future)
+            yield from self._bisect(past, [middle, *future], layer + 1)
+            yield from self._bisect([middle, *past], future, layer + 1)

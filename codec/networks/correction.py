@@ -4,13 +4,13 @@ from functools import partial
 
 import numpy as np
 
+from segcodec.codec.format.filters import Choice
 from segcodec.codec.format.pictures import unit_grid
 from segcodec.codec.format.state import CTU, FrameState, unit_index
 from segcodec.codec.networks.inputs import QUANTA, TILE, gather_tile
 from segcodec.codec.networks.interpreter import run_program, start_program
 from segcodec.codec.networks.network import Network, Workspace
 from segcodec.codec.networks.operations import FRACTION_BITS
-from segcodec.codec.recon.filters.chain import Choice
 from segcodec.codec.scheduler import spread
 from segcodec.kernels.maps import unpack_chroma, unpack_luma
 from segcodec.kernels.native.functions import inline, unit

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from segcodec.codec.format.modes import ChromaMode, is_modelled
 from segcodec.codec.format.state import Block, FrameState, Mode, Tree, block_covering, plane_size
-from segcodec.codec.syntax.intra import ChromaMode, is_modelled
 from segcodec.kernels.chroma_model import FEATURES, TEMPLATE, Guide, build_guide, predict_from_guide
 from segcodec.kernels.intra import DC, HORIZONTAL, PLANAR, VERTICAL, Edges, predict_intra
 from segcodec.kernels.native.functions import inline, unit

@@ -1,5 +1,7 @@
 """From levels to samples."""
 
+from functools import cache
+
 import numpy as np
 
 from segcodec.codec.format.scan import (
@@ -18,8 +20,10 @@ from segcodec.codec.format.state import (
     FrameState,
     Mode,
     Transform,
+    Transforms,
     plane_size,
 )
+from segcodec.codec.format.tables import Tables
 from segcodec.codec.recon.intra import plane_direction
 from segcodec.kernels.intra import DC, DIAGONAL, widened_direction
 from segcodec.kernels.native.functions import inline, unit
@@ -31,6 +35,7 @@ from segcodec.kernels.transform import (
     add_inverse_transform,
     coefficient_shift,
     multiply_vector,
+    paired,
 )
 from segcodec.kernels.vector import clear_items, clip, round_shift, scratch
 
@@ -45,6 +50,17 @@ BASES = table(
     + [(Basis.IDENTITY, Basis.IDENTITY)]
     + [(Basis.DCT2, Basis.DCT2)] * SECONDARY_KERNELS
 )
+
+
+@cache
+def trained_transforms(tables: Tables) -> Transforms:
+    transforms = Transforms()
+    for size, name in enumerate(("small", "large")):
+        kernels = tables["secondary"][name]  # [set][kernel][output][input]
+        area = kernels.shape[-1] ** 2
+        transforms.forward[size, :, :, :area] = paired(kernels.swapaxes(-1, -2))
+        transforms.inverse[size, :, :, :area] = paired(kernels)
+    return transforms
 
 
 @inline

@@ -1,4 +1,4 @@
-"""The numbering of the adaptive contexts."""
+"""The adaptive contexts. Trained tables go by their names, so they may be numbered in any order."""
 
 import enum
 

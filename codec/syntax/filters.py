@@ -5,11 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from segcodec.codec.format.pictures import unit_grid
-from segcodec.codec.format.state import FrameState
-from segcodec.codec.format.tools import Tool
-from segcodec.codec.networks.correction import STRENGTHS
-from segcodec.codec.recon.filters.alf import (
+from segcodec.codec.format.adjustments import (
     GAIN,
     MAX_LEVEL,
     PARTITIONS,
@@ -19,8 +15,19 @@ from segcodec.codec.recon.filters.alf import (
     component_of,
     tap_count,
 )
-from segcodec.codec.recon.filters.cdef import CDEF_OPTIONS
-from segcodec.codec.recon.filters.chain import MAX_OPTIONS, Choice, LoopFilters, Option, inherit_filters
+from segcodec.codec.format.filters import (
+    CDEF_OPTIONS,
+    MAX_OPTIONS,
+    SEDA_STRENGTHS,
+    Choice,
+    LoopFilters,
+    Option,
+    inherit_filters,
+)
+from segcodec.codec.format.pictures import unit_grid
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.format.tables import Tables
+from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary, code_uniform
 from segcodec.codec.syntax.contexts import Context
 from segcodec.kernels.native.functions import unit
@@ -83,25 +90,25 @@ def _code_strength(coder: Coder, option: int | None) -> int:
 
 
 def _code_seda_strength(coder: Coder, is_chroma: bool, option: int | None) -> int:
-    rank = STRENGTHS.index(option) if option else 0
-    return STRENGTHS[code_unary(coder, _SEDA_STRENGTH + 4 * is_chroma, 4, len(STRENGTHS) - 1, rank)]
+    rank = SEDA_STRENGTHS.index(option) if option else 0
+    return SEDA_STRENGTHS[code_unary(coder, _SEDA_STRENGTH + 4 * is_chroma, 4, len(SEDA_STRENGTHS) - 1, rank)]
 
 
 def _code_adjustment(
-    coder: Coder, plane: int, heritage: list[Adjustment], option: Adjustment | None
+    coder: Coder, tables: Tables, plane: int, heritage: list[Adjustment], option: Adjustment | None
 ) -> Adjustment:
-    given = option or Adjustment(component_of(plane), 0)
+    given = option or Adjustment(tables, component_of(plane), 0)
     if heritage and _code_flag(coder, _INHERITED, given in heritage):
         return heritage[code_uniform(coder, len(heritage), heritage.index(given) if option else 0)]
     preset = code_tree(coder, _PRESET, PRESETS.bit_length() - 1, given.preset)
     if not _code_flag(coder, _CODED + (plane > 0), bool(given.levels)):
-        return Adjustment(given.component, preset)
+        return Adjustment(tables, given.component, preset)
     partition = code_uniform(coder, len(PARTITIONS), given.partition)
     step = code_uniform(coder, len(STEP_SHIFTS), given.step)
     filters = int(PARTITIONS[partition].max()) + 1
     levels = np.frombuffer(given.levels.ljust(filters * SLOTS, b"\0"), np.int8).copy()
     _code_levels(coder, levels, filters, tap_count(given.component))
-    return Adjustment(given.component, preset, partition, step, levels.tobytes())
+    return Adjustment(tables, given.component, preset, partition, step, levels.tobytes())
 
 
 def _code_choice(
@@ -125,7 +132,7 @@ def _code_choice(
 
 
 def code_filters(
-    coder: Coder, frame: FrameState, filters: LoopFilters | None, inherited: list[LoopFilters]
+    coder: Coder, frame: FrameState, tables: Tables, filters: LoopFilters | None, inherited: list[LoopFilters]
 ) -> LoopFilters:
     """Writes `filters`, or reads them when it is None. `inherited` has the references', nearest first."""
     given, coded = filters or LoopFilters(), inherit_filters(inherited)
@@ -142,7 +149,7 @@ def code_filters(
             )
     if frame.tools & Tool.ALF:
         for plane in range(frame.plane_count):
-            adjustment = partial(_code_adjustment, coder, plane, coded.heritage[plane])
+            adjustment = partial(_code_adjustment, coder, tables, plane, coded.heritage[plane])
             coded.alf[plane] = _code_choice(
                 coder, frame, Context.ALF, plane > 0, given.alf[plane], adjustment
             )

@@ -70,7 +70,8 @@ class Hint(enum.IntEnum):
     SPLIT_DEPTH = _reserve(2 * 4)
 
 
-assert _reserve.end <= EMBEDDINGS
+HINTS = _reserve.end
+assert HINTS <= EMBEDDINGS
 
 
 @inline

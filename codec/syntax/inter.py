@@ -1,24 +1,21 @@
 """Merge modes and coded vectors."""
 
+from segcodec.codec.format.modes import (
+    OFFSET_DISTANCES,
+    PRECISIONS,
+    SUBBLOCK_CANDIDATES,
+    WEDGE_ANGLES,
+    WEDGE_CANDIDATES,
+    WEDGE_SHIFTS,
+)
 from segcodec.codec.format.state import Block, Correction, FrameState, Mode, above_of, left_of, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary
 from segcodec.codec.syntax.contexts import Context
 from segcodec.codec.syntax.hints import Hint, hint, magnitude_class
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import table
 from segcodec.kernels.vector import clip, log2
 
-MERGE_CANDIDATES = 10
-SUBBLOCK_CANDIDATES = 4
-WEDGE_CANDIDATES = 6
-WEDGE_ANGLES = 16
-WEDGE_SHIFTS = 5
-WEDGES = WEDGE_ANGLES * WEDGE_SHIFTS
-OFFSET_DISTANCES = 6  # a quarter of a sample, and its doublings
-PRECISIONS = 4
-# By whether the motion is affine, and by precision: log2 of a coded unit, in 1/16 sample.
-PRECISION_SHIFTS = table([[2, 4, 3, 6], [2, 0, 1, 4]])
 MAX_DIFFERENCE = 32767
 
 
@@ -67,7 +64,7 @@ def code_merge(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> 
     else:
         block.mode = Mode.MERGE
         block.candidate[0] = code_unary(
-            coder, Context.MERGE_INDEX + 9 * skipped, 9, MERGE_CANDIDATES - 1, index
+            coder, Context.MERGE_INDEX + 9 * skipped, 9, frame.merge_candidates - 1, index
         )
         hint(coder, Hint.CANDIDATE, block.candidate[0])
 

@@ -1,7 +1,6 @@
 """Intra modes."""
 
-import enum
-
+from segcodec.codec.format.modes import ChromaMode, is_modelled
 from segcodec.codec.format.state import Block, FrameState, Mode, Tree, above_of, block_covering, left_of, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, code_bin, code_tree, code_unary, code_uniform
@@ -17,21 +16,6 @@ NEARBY = 16
 _DEFAULTS = table(
     [DC, VERTICAL, HORIZONTAL, 46, 54, 14, 22, 42, 58, 10, 26, 38, 62, 6, 30, 34, 66, 2, 48, 52, 16]
 )
-
-
-class ChromaMode(enum.IntEnum):
-    AS_LUMA = 0
-    MODEL = 1  # from luma, fitted on both sides
-    LINEAR = 2  # the same, without gradients
-    MODEL_ABOVE = 3
-    MODEL_LEFT = 4
-    PLANAR = 5
-    DC = 6
-    HORIZONTAL = 7
-    VERTICAL = 8
-
-
-CHROMA_MODES = len(ChromaMode)
 
 
 class Ranking(Record):
@@ -110,11 +94,6 @@ def code_direction(coder: Coder, frame: FrameState, block: Block, ranking: Ranki
 @inline
 def may_model_chroma(frame: FrameState, block: Block) -> bool:
     return uses(frame, Tool.CFL) and (block.x > 0 or block.y > 0)
-
-
-@inline
-def is_modelled(mode: int) -> bool:
-    return ChromaMode.MODEL <= mode <= ChromaMode.MODEL_LEFT
 
 
 @unit

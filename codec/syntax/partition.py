@@ -5,6 +5,7 @@ import enum
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     CTU,
+    QP_REGIONS,
     Block,
     Cursor,
     FrameState,
@@ -31,6 +32,7 @@ class Split(enum.IntEnum):
     TERNARY_VERTICAL = 5
 
 
+_PATH_BITS = 3  # for each split in a block's path
 VERTICAL_SPLITS = 1 << Split.BINARY_VERTICAL | 1 << Split.TERNARY_VERTICAL
 PART_COUNTS = table([0, 4, 2, 2, 3, 3])
 _none = (0, 0, 0, 0)
@@ -76,6 +78,11 @@ def set_root(node: Node, tree: int, x: int, y: int) -> None:
 
 
 @inline
+def split_on_path(path: int, level: int) -> int:
+    return path >> _PATH_BITS * level & (1 << _PATH_BITS) - 1
+
+
+@inline
 def _overhangs(frame: FrameState, node: Node) -> tuple[bool, bool]:
     return node.x + node.width > frame.width, node.y + node.height > frame.height
 
@@ -88,7 +95,7 @@ def set_part(part: Node, frame: FrameState, node: Node, split: int, number: int)
     part.width, part.height = node.width * quarters[2] >> 2, node.height * quarters[3] >> 2
     right, bottom = _overhangs(frame, node)
     part.depth = node.depth + (split != Split.QUAD and not right and not bottom)
-    part.tree, part.level, part.path = node.tree, node.level + 1, node.path | split << 3 * node.level
+    part.tree, part.level, part.path = node.tree, node.level + 1, node.path | split << _PATH_BITS * node.level
     part.parent_split, part.part = split, number
     return part.x < frame.width and part.y < frame.height
 
@@ -166,5 +173,5 @@ def start_unit(cursor: Cursor, x: int, y: int) -> None:
     if x == 0:
         cursor.history_count, cursor.last_qp = 0, cursor.frame.qp
     cursor.next_block = 1 + unit_index(cursor.frame, x, y) * BLOCKS_PER_CTU
-    for region in range(5):
+    for region in range(QP_REGIONS):
         cursor.region_qp[region] = -1

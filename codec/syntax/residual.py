@@ -5,8 +5,11 @@ import numpy as np
 from segcodec.codec.format.scan import (
     AFTER_EMPTY_GROUP,
     IN_GROUP,
+    LAST_GROUP_X,
     MAX_LEVEL,
     NEXT_STATE,
+    Beyond,
+    group_bit,
     group_positions,
     odd_quantiser_mask,
     position_xy,
@@ -164,12 +167,13 @@ def _code_sign(coder: Coder, context: int, guess: int, level: int) -> int:
 
 @inline
 def _code_group_flag(coder: Coder, chroma: int, coded: int, position: int, levels: I16) -> int:
-    """`coded` has a bit for each group with levels, in rows of 8."""
+    """`coded` is the set of groups with levels."""
     x, y = position_xy(position)
-    after = coded >> (2 * y + (x >> 2))
-    right, below = after >> 1 & (x < 28), after >> 8 & 1
-    hint(coder, Hint.GROUP, 2 * y + (x >> 2))
-    hint(coder, Hint.GROUP_NEIGHBOURS, right + 2 * below + 4 * (after >> 9 & 1) + 8 * (after & 0x10004 != 0))
+    after = coded >> group_bit(x, y)
+    right, below = int(after & Beyond.RIGHT != 0 and x < LAST_GROUP_X), int(after & Beyond.BELOW != 0)
+    farther = (after & Beyond.DIAGONAL != 0) + 2 * (after & Beyond.SECOND != 0)
+    hint(coder, Hint.GROUP, group_bit(x, y))
+    hint(coder, Hint.GROUP_NEIGHBOURS, right + 2 * below + 4 * farther)
     return code_bin(coder, Context.GROUP + 2 * chroma + (right | below), bitmask(load(levels, 16) != 0) != 0)
 
 
@@ -213,7 +217,7 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
                     coder, Context.SIGN + skipped, levels[index + 1] if skipped else other, level
                 )
                 levels[index], near[0] = -magnitude if negative else magnitude, magnitude
-                coded |= 1 << (2 * (y & ~3) + (x >> 2))
+                coded |= 1 << group_bit(x, y)
                 nonzero += 1
             state = NEXT_STATE[state][magnitude & 1]
 

@@ -9,18 +9,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from segcodec.codec.encoder.filters.alf import coarse_covariances
-from segcodec.codec.encoder.filters.chain import observers
 from segcodec.codec.encoder.filters.options import Goal, weight_at
 from segcodec.codec.encoder.filters.wiener import WANTED, add_covariances, load_cell
-from segcodec.codec.format.pictures import unit_grid
-from segcodec.codec.format.state import FrameState
-from segcodec.codec.recon.filters.alf import (
+from segcodec.codec.encoder.observer import Observer
+from segcodec.codec.format.adjustments import (
+    COARSE_CLASSES,
     COMPONENTS,
     GAIN,
     GAIN_BITS,
     PRESETS,
-    Stage,
     component_of,
+)
+from segcodec.codec.format.pictures import unit_grid
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.recon.filters.alf import (
+    Stage,
     enter_unit,
     mirror_filters,
     mirrored_slots,
@@ -29,8 +32,8 @@ from segcodec.codec.recon.filters.alf import (
     unit_count,
 )
 from segcodec.codec.recon.filters.chain import FilterInput
-from segcodec.codec.recon.filters.classes import CLASSES, COARSE_CLASSES, MIRRORINGS, TABLES, Classes
-from segcodec.codec.training.corpus import Corpus, Excerpt, observing
+from segcodec.codec.recon.filters.classes import CLASSES, MIRRORINGS, TABLES, Classes
+from segcodec.codec.training.corpus import Corpus, Excerpt
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import F32
 from segcodec.kernels.vector import lane_numbers, load, scratch, select, splat, store, total
@@ -67,8 +70,7 @@ def collect_samples(excerpt: Excerpt, random: np.random.Generator, samples: dict
                 stage.classes, goal.weights = classes, np.asarray(goal.weights) * np.float32(share)
                 found.append((plane, stage, goal))
 
-    with observing(observers, observe):
-        bits = 8 * excerpt.encode()
+    bits = 8 * excerpt.encode(observer=Observer(at_wiener=observe))
     units = np.ones(unit_grid(excerpt.video.width, excerpt.video.height), np.uint8)
     for plane, stage, goal in found:
         goal.weights = np.asarray(goal.weights) / np.float32(bits + _SMALLEST_BITS)

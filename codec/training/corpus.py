@@ -1,13 +1,13 @@
 """Varied excerpts of the training clips, and coding them."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
+from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.sequence import encode_groups
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.settings import PRESETS, EncoderSettings
@@ -17,7 +17,6 @@ CROP = (192, 256)
 PRESET_SHARES = (0.45, 0.45, 0.1)  # their partitions differ, and the tables serve them all
 SMALLEST = 32
 QPS = (18, 41)
-Observer = TypeVar("Observer", bound=Callable[..., None])
 
 
 @dataclass
@@ -27,10 +26,10 @@ class Excerpt:
     qp: int
     preset: str
 
-    def encode(self, gop: str = "random-access", **options: Any) -> int:
+    def encode(self, gop: str = "random-access", observer: Observer = NOBODY, **options: Any) -> int:
         """Codes it on the calling thread, and returns the bytes."""
         settings = EncoderSettings(qp=self.qp, preset=self.preset, gop=gop, keyint=0, threads=1, **options)
-        groups = encode_groups(self.frames, self.video, settings)
+        groups = encode_groups(self.frames, self.video, settings, observer=observer)
         return sum(len(payload) for group, _ in groups for payload in group.payloads)
 
 
@@ -83,12 +82,3 @@ def _detail(frames: np.ndarray) -> np.ndarray:
     return (
         4 * frames - padded[:, :-2, 1:-1] - padded[:, 2:, 1:-1] - padded[:, 1:-1, :-2] - padded[:, 1:-1, 2:]
     )
-
-
-@contextmanager
-def observing(observers: list[Observer], observer: Observer) -> Iterator[None]:
-    observers.append(observer)
-    try:
-        yield
-    finally:
-        observers.remove(observer)

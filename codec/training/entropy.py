@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcodec.codec.chunk import COUNTER_SETS, counter_set
-from segcodec.codec.encoder.frame import observers
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.format.state import FrameState
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.contexts import CONTEXTS
 from segcodec.codec.syntax.model import ONE, TRACE_COLUMNS
-from segcodec.codec.training.corpus import Corpus, Excerpt, observing
+from segcodec.codec.syntax.trained import COUNTER_SETS, by_name, counter_set
+from segcodec.codec.training.corpus import Corpus, Excerpt
 from segcodec.codec.training.mixer import fit_mixer
 
 EXCERPTS = 2  # of each clip
@@ -35,8 +35,7 @@ def _trace(excerpt: Excerpt, gop: str, traces: Traces, random: np.random.Generat
         coder.model.trace_room = BINS_PER_FRAME
         coders.append((counter_set(frame.is_key, frame.layer, frame.qp), coder))
 
-    with observing(observers, observe):
-        excerpt.encode(gop)
+    excerpt.encode(gop, Observer(before_writing=observe))
     frames = [np.asarray(coder.model.trace)[: BINS_PER_FRAME - coder.model.trace_room] for _, coder in coders]
     kept = min(BINS_PER_CLIP / sum(map(len, frames)), 1)
     for (which, _), bins in zip(coders, frames, strict=True):
@@ -65,4 +64,5 @@ def fit_counters(tallies: np.ndarray) -> np.ndarray:
 def train(corpus: Corpus) -> dict[str, np.ndarray]:
     """The mixer reads the present counters, so a second run on these weights refines the first."""
     traces = collect_traces(corpus)
-    return {"counters": fit_counters(traces.tallies), **fit_mixer(np.concatenate(traces.bins))}
+    counters = np.moveaxis(fit_counters(traces.tallies), -1, 0)
+    return by_name({"counters": counters, **fit_mixer(np.concatenate(traces.bins))})

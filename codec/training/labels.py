@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from segcodec.codec.encoder import frame as frame_encoder
 from segcodec.codec.encoder.effort import Effort
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.findings import SPLITS, Progress
 from segcodec.codec.encoder.search.guidance import Guidance
-from segcodec.codec.training.corpus import Corpus, Excerpt, observing
+from segcodec.codec.training.corpus import Corpus, Excerpt
 from segcodec.kernels.native.memory import columns
 
 CROP = (128, 192)
@@ -62,8 +62,7 @@ def _label(excerpt: Excerpt, gop: str, random: np.random.Generator) -> list[Labe
         guidance.trace.nodes, guidance.trace.room = Progress(_ROOM), _ROOM
         searches.append(guidance)
 
-    with observing(frame_encoder.search_observers, trace):
-        bits = 8 * excerpt.encode(gop, disable={"seda"}) + _SMALL_STREAM
+    bits = 8 * excerpt.encode(gop, Observer(before_search=trace), disable={"seda"}) + _SMALL_STREAM
     traces = [columns(each.trace.nodes)[: each.trace.count] for each in searches]
     all_work, frames = sum(nodes["work"][:, 0].sum() for nodes in traces), []
     for guidance, nodes in zip(searches, traces, strict=True):

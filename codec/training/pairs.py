@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from segcodec.codec.encoder.filters import chain as filters
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.format.state import CTU, FrameState, Picture
 from segcodec.codec.networks.inputs import QUANTA, Layer, Tile, gather_tile, new_tile
 from segcodec.codec.networks.seda import INPUTS
-from segcodec.codec.training.corpus import Corpus, observing
+from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.video.files import open_output
 from segcodec.kernels.maps import ZERO, channels_of
 
@@ -66,9 +66,11 @@ def make_pairs(corpus: Corpus, path: Path, length: int, seed: int, model: Path |
         for pair in tile_pairs(tile, frame, source, random):
             file.write(pair.tobytes())
 
-    with open_output(path, overwrite=True) as file, observing(filters.seda_observers, keep):
+    with open_output(path, overwrite=True) as file:
         for excerpt in corpus.excerpts(length, 1, _PRESET_SHARES, seed):
-            excerpt.encode(model=model, disable=frozenset() if model else {"seda"})
+            excerpt.encode(
+                observer=Observer(before_seda=keep), model=model, disable=frozenset() if model else {"seda"}
+            )
 
 
 def open_pairs(path: Path) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from segcodec.codec.encoder.frame import observers
+from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.encoder.search.residual import KNEES, gather_secondary_input
 from segcodec.codec.format.state import (
@@ -25,7 +25,7 @@ from segcodec.codec.recon.inter.prediction import predict_inter
 from segcodec.codec.recon.intra import block_samples, predict_intra_planes
 from segcodec.codec.recon.residual import half_step, secondary_set, secondary_span
 from segcodec.codec.syntax.coder import Coder
-from segcodec.codec.training.corpus import Corpus, observing
+from segcodec.codec.training.corpus import Corpus
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, Record, columns, embed
 from segcodec.kernels.plane import BLOCK_AREA
@@ -116,11 +116,11 @@ def collect_samples(corpus: Corpus) -> np.ndarray:
         samples = Sample(units * BLOCKS_PER_CTU)
         found.append(columns(samples)[: _sample_frame(samples, frame, guidance.source, units)].copy())
 
-    with observing(observers, observe):
-        for number, excerpt in enumerate(corpus.excerpts(FRAMES, EXCERPTS)):
-            if number % 8 == 0:
-                excerpt.encode()
-            replace(excerpt, frames=excerpt.frames[::4], qp=excerpt.qp - 3).encode("intra")
+    observer = Observer(before_writing=observe)
+    for number, excerpt in enumerate(corpus.excerpts(FRAMES, EXCERPTS)):
+        if number % 8 == 0:
+            excerpt.encode(observer=observer)
+        replace(excerpt, frames=excerpt.frames[::4], qp=excerpt.qp - 3).encode("intra", observer)
     return np.concatenate(found)
 
 

@@ -1,4 +1,4 @@
-"""The trained tables that ship with the codec."""
+"""The trained tables and networks that ship with the codec. Each numbered folder is a set of tables."""
 
 from functools import cache
 from pathlib import Path
@@ -6,11 +6,9 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import load_file
 
-TABLES_ID = 1  # streams name the set of files in this folder by it
-
 
 def weights_path(name: str) -> Path:
-    return Path(__file__).with_name(f"{name}.safetensors")
+    return Path(__file__).parent / f"{name}.safetensors"
 
 
 @cache

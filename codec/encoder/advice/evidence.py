@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.codec.encoder.search.findings import SPLITS, Progress
-from segcodec.codec.encoder.search.workspace import Search, cells_of, source_of
+from segcodec.codec.encoder.search.workspace import Search, cell_in_unit, cells_of, source_of
 from segcodec.codec.format.state import Block, Tree, plane_size
 from segcodec.codec.syntax.partition import PART_COUNTS, PARTS
 from segcodec.kernels.distortion import sse
@@ -29,10 +29,11 @@ _COVERS = table(
 @inline
 def _note_motion_gains(progress: Progress, search: Search, block: Block) -> None:
     """What each split would save if every part took the best of the motions that were tried on the whole."""
-    left, top, across, down = block.x >> 3 & 7, block.y >> 3 & 7, block.width >> 3, block.height >> 3
+    left, top = cell_in_unit(block.x), cell_in_unit(block.y)
+    across, down = block.width >> 3, block.height >> 3
     lowest, cells = splat(np.int32, _LANES, 1 << 30), cells_of(block)
-    for number in range(search.tried_count):
-        entry, sums = search.cell_costs[search.tried_motions[number]], splat(np.int32, _LANES, 0)
+    for number in range(search.leaf.tried_count):
+        entry, sums = search.unit.cell_costs[search.leaf.tried_motions[number]], splat(np.int32, _LANES, 0)
         if cells & ~entry.known == 0:
             for y in range(down):
                 for x in range(across):
@@ -41,24 +42,24 @@ def _note_motion_gains(progress: Progress, search: Search, block: Block) -> None
             lowest = min(lowest, sums)
     costs, lane = scratch(np.int32, _LANES), 1
     store(costs, lowest)
-    progress.motion_gains[0] = search.weights[0] * costs[0]
+    progress.motion_gains[0] = search.leaf.weights[0] * costs[0]
     for split in range(1, SPLITS):
         gain = costs[0]
         for _ in range(PART_COUNTS[split]):
             gain, lane = gain - costs[lane], lane + 1
-        progress.motion_gains[split] = search.weights[0] * max(gain, 0)
+        progress.motion_gains[split] = search.leaf.weights[0] * max(gain, 0)
 
 
 @unit
 def note_evidence(progress: Progress, search: Search, block: Block) -> None:
-    """`search.best` still has the block's prediction."""
+    """`search.leaf.best` still has the block's prediction."""
     plane = int(block.tree == Tree.CHROMA)
     (source, stride), (width, height) = (
         source_of(search, block, plane),
         plane_size(search.frame, block, plane),
     )
     predicted, across, down = (
-        search.best.prediction + plane * BLOCK_AREA,
+        search.leaf.best.prediction + plane * BLOCK_AREA,
         min(width >> 2, 4),
         min(height >> 2, 4),
     )
@@ -68,8 +69,8 @@ def note_evidence(progress: Progress, search: Search, block: Block) -> None:
             x, y = column * width, row * height
             error = sse(source + y * stride + x, stride, predicted + y * STRIDE + x, STRIDE, width, height)
             for band in range(4 * row // down, 4 * (row + 1) // down):
-                progress.misses[band] += search.weights[plane] * error * down
+                progress.misses[band] += search.leaf.weights[plane] * error * down
             for band in range(4 * column // across, 4 * (column + 1) // across):
-                progress.misses[4 + band] += search.weights[plane] * error * across
+                progress.misses[4 + band] += search.leaf.weights[plane] * error * across
     if not search.frame.is_key:
         _note_motion_gains(progress, search, block)

@@ -4,6 +4,7 @@ The nodes are the squares of 16, 32 and 64 samples, and in an inter frame two mo
 places that its motion points to. Edges join neighbours, parents and children, and a square and those places.
 """
 
+import enum
 from functools import cache
 
 import numpy as np
@@ -22,6 +23,24 @@ from segcodec.kernels.vector import clip, load, local, scratch, splat, store
 _LEANINGS = table(
     np.round(4 * np.array([np.sin(np.arange(8) * np.pi / 4), np.cos(np.arange(8) * np.pi / 4)])).T
 )
+
+
+class Feature(enum.IntEnum):
+    """Of a node. A square has those up to WORST_RESIDUAL, and a place in another frame has the rest."""
+
+    MEASURES = 0  # one for each `Measure`
+    DIRECTEDNESS = 4
+    AXIAL_LEANING = 5
+    DIAGONAL_LEANING = 6
+    MOTION = 7
+    MOTION_CHANGE = 8
+    SIDE = 9
+    WEIGHT = 10
+    LAYER = 11
+    WORST_RESIDUAL = 12  # of the four outer bands
+    BLOCKS_ACROSS = 13
+    BLOCKS_DOWN = 14
+    BUSYNESS = 15
 
 
 @inline
@@ -54,8 +73,9 @@ def _describe_directions(out: F32, guidance: Guidance, frame: FrameState, area: 
                 axial + variance * leanings[0],
                 diagonal + variance * leanings[1],
             )
-    out[0] = weight * strength * 64 / (area.width * area.height)
-    out[1], out[2] = 1.25 + axial / (4 * strength + 1), 0.25 + abs(diagonal) / (4 * strength + 1)
+    out[Feature.DIRECTEDNESS] = weight * strength * 64 / (area.width * area.height)
+    out[Feature.AXIAL_LEANING] = 1.25 + axial / (4 * strength + 1)
+    out[Feature.DIAGONAL_LEANING] = 0.25 + abs(diagonal) / (4 * strength + 1)
 
 
 @inline
@@ -70,7 +90,7 @@ def _describe_motion(out: F32, guidance: Guidance, frame: FrameState, area: Area
                 size += abs(own[axis])
                 change += abs(own[axis] - left[axis]) + abs(own[axis] - above[axis])
             count += 1
-    out[0], out[1] = 1 + size / count / 16, 1 + change / count / 4
+    out[Feature.MOTION], out[Feature.MOTION_CHANGE] = 1 + size / count / 16, 1 + change / count / 4
 
 
 @unit
@@ -81,15 +101,13 @@ def _describe_square(features: I16, guidance: Guidance, frame: FrameState, x: in
     measure_bands(bands, guidance.cells, frame.width >> 2, area, weight)
     store(out, splat(np.float32, WIDTH, 1))
     for measure in range(4):
-        out[measure] = band_mean(bands, measure)
-    _describe_directions(out + 4, guidance, frame, area, weight)
-    _describe_motion(out + 7, guidance, frame, area)
-    out[9], out[10], out[11] = (
-        side / 32,
-        weight * (256 << 2 * frame.depth - 20),
-        0.3 if frame.is_key else 1 + frame.layer,
-    )
-    out[12] = max(bands[Measure.RESIDUAL], bands[12 + Measure.RESIDUAL], bands[19], bands[31])
+        out[Feature.MEASURES + measure] = band_mean(bands, measure)
+    _describe_directions(out, guidance, frame, area, weight)
+    _describe_motion(out, guidance, frame, area)
+    out[Feature.SIDE], out[Feature.WEIGHT] = side / 32, weight * (256 << 2 * frame.depth - 20)
+    out[Feature.LAYER] = 0.3 if frame.is_key else 1 + frame.layer
+    residuals = bands + Measure.RESIDUAL  # four items apart: four bands one way, and then four the other
+    out[Feature.WORST_RESIDUAL] = max(residuals[0], residuals[4 * 3], residuals[4 * 4], residuals[4 * 7])
     store(features, as_features(load(out, WIDTH)))
 
 
@@ -108,9 +126,9 @@ def _describe_place(features: I16, guidance: Guidance, frame: FrameState, side: 
             x + (corner & 1), 0, columns - 1
         )
         shape = guidance.earlier + 4 * cell
-        out[13] += 16 / shape[0]
-        out[14] += 16 / shape[1]
-        out[15] += shape[2]
+        out[Feature.BLOCKS_ACROSS] += 16 / shape[0]
+        out[Feature.BLOCKS_DOWN] += 16 / shape[1]
+        out[Feature.BUSYNESS] += shape[2]
     store(features, as_features(load(out, WIDTH)))
 
 

@@ -6,6 +6,7 @@ the search has found for it so far.
 
 import numpy as np
 
+from segcodec.codec.encoder.advice.features import Finding, Situation
 from segcodec.codec.encoder.advice.graph import node_at, trained_layer
 from segcodec.codec.encoder.advice.texture import (
     BAND_ITEMS,
@@ -23,6 +24,7 @@ from segcodec.codec.format.state import Mode, Tree, block_covering, is_skipped
 from segcodec.codec.recon.inter.compensate import Area, set_area
 from segcodec.codec.syntax.partition import Node, Split
 from segcodec.kernels.dense import WIDTH, apply_dense
+from segcodec.kernels.intra import DC, DIAGONAL
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, I16
 from segcodec.kernels.vector import clip, copy_items, load, local, log2, scratch, splat, store
@@ -32,8 +34,7 @@ FEATURES = NODE_FEATURES + PROGRESS_FEATURES
 INPUTS = FEATURES + WIDTH
 HIDDEN = 64
 _CONTEXT = NODE_FEATURES - BAND_ITEMS
-_PARENT = 20  # where the features that the parent's costs give start in the context
-PARENT_FEATURES = slice(BAND_ITEMS + _PARENT, BAND_ITEMS + _PARENT + 4)
+PARENT_FEATURES = slice(BAND_ITEMS + Situation.HAS_PROSPECT, BAND_ITEMS + Situation.RIVAL + 1)
 _TRUE = 20  # a flag as a quantity; 1 is false
 _SHARP = 12  # the gain on ratios that lie near 1
 
@@ -55,40 +56,28 @@ def _sharpened(ratio: float) -> float:
 
 @inline
 def _describe_context(out: F32, search: Search, node: Node, memory: Memory) -> None:
-    frame, prospect = search.frame, search.prospect
+    frame, prospect = search.frame, search.unit.prospect
     left = block_covering(frame, node.tree, node.x - 1, node.y + (node.height >> 1))
     above = block_covering(frame, node.tree, node.x + (node.width >> 1), node.y - 1)
-    out[0], out[1], out[2], out[3] = (
-        node.width,
-        node.height,
-        1 << node.depth,
-        1 << frame.split_depth - node.depth,
-    )
-    out[4], out[5] = (
-        _flag(node.parent_split == Split.QUAD),
-        _flag(node.parent_split >= Split.TERNARY_HORIZONTAL),
-    )
-    out[6], out[7] = _flag(node.parent_split & 1 == 0), 1 + node.part
-    out[8], out[9], out[10] = _flag(node.tree == Tree.CHROMA), _flag(frame.is_key), 1 << frame.layer
-    out[11], out[12] = _flag(memory.block.mode != Mode.ABSENT), _flag(memory.unsplit_depth > 0)
-    out[13] = _flag(memory.block.mode != Mode.ABSENT and is_skipped(memory.block))
+    out[Situation.WIDTH], out[Situation.HEIGHT], out[Situation.PART] = node.width, node.height, 1 + node.part
+    out[Situation.DEPTH], out[Situation.DEPTH_LEFT] = 1 << node.depth, 1 << frame.split_depth - node.depth
+    out[Situation.AFTER_QUAD] = _flag(node.parent_split == Split.QUAD)
+    out[Situation.AFTER_TERNARY] = _flag(node.parent_split >= Split.TERNARY_HORIZONTAL)
+    out[Situation.AFTER_HORIZONTAL] = _flag(node.parent_split & 1 == 0)
+    out[Situation.IS_CHROMA], out[Situation.IS_KEY] = _flag(node.tree == Tree.CHROMA), _flag(frame.is_key)
+    out[Situation.LAYER], out[Situation.QP] = 1 << frame.layer, 1 << (frame.qp >> 2)
+    out[Situation.SEEN_BEFORE] = _flag(memory.block.mode != Mode.ABSENT)
+    out[Situation.SEEN_UNSPLIT] = _flag(memory.unsplit_depth > 0)
+    out[Situation.SEEN_SKIPPED] = _flag(memory.block.mode != Mode.ABSENT and is_skipped(memory.block))
     for side in range(2):
-        other, at = above if side else left, out + 14 + 3 * side
+        other, at = above if side else left, out + (Situation.ABOVE if side else Situation.LEFT)
         if other.mode != Mode.ABSENT:
-            at[0], at[1], at[2] = (
-                other.width / node.width,
-                other.height / node.height,
-                _flag(is_skipped(other)),
-            )
+            at[0], at[1] = other.width / node.width, other.height / node.height
+            at[2] = _flag(is_skipped(other))
     if prospect.share:
-        at = out + _PARENT
-        at[0], at[1], at[2], at[3] = (
-            _TRUE,
-            prospect.share,
-            _sharpened(prospect.standing),
-            _sharpened(prospect.rival),
-        )
-    out[24] = 1 << (frame.qp >> 2)
+        out[Situation.HAS_PROSPECT], out[Situation.SHARE] = _TRUE, prospect.share
+        out[Situation.STANDING] = _sharpened(prospect.standing)
+        out[Situation.RIVAL] = _sharpened(prospect.rival)
 
 
 @unit
@@ -114,13 +103,35 @@ def describe_node(progress: Progress, search: Search, node: Node, memory: Memory
     context = quantities + BAND_ITEMS
     store(context, splat(np.float32, _CONTEXT, 1))
     _describe_context(context, search, node, memory)
-    context[25], context[26] = weight * (256 << 2 * frame.depth - 20), energy
+    context[Situation.WEIGHT], context[Situation.ENERGY] = weight * (256 << 2 * frame.depth - 20), energy
     store(progress.features, as_features(load(quantities, NODE_FEATURES)))
     level = clip(log2(min(node.width, node.height)) - 4, 0, LEVELS - 1)
     for end in range(2):
         x, y = node.x + ((1 + 2 * end) * node.width >> 2), node.y + ((1 + 2 * end) * node.height >> 2)
         progress.nodes[end] = node_at(guidance.graph, frame, level, x, y)
     return energy < search.effort.gate_bits
+
+
+@inline
+def _describe_unsplit(out: F32, progress: Progress) -> None:
+    block, cost = progress.unsplit, progress.costs[Split.NONE]
+    out[Finding.BITS], out[Finding.DISTORTION] = progress.bits, cost - progress.bits
+    out[Finding.IS_SKIPPED], out[Finding.IS_INTRA] = _flag(is_skipped(block)), _flag(block.mode == Mode.INTRA)
+    out[Finding.IS_UNMERGED], out[Finding.IS_WARPED] = _flag(block.mode < Mode.MERGE), _flag(block.warped)
+    out[Finding.IS_WEDGE] = _flag(block.mode == Mode.WEDGE)
+    out[Finding.LUMA_LEVELS] = 1 + block.residual[0].count
+    out[Finding.CHROMA_LEVELS] = 1 + block.residual[1].count + block.residual[2].count
+    out[Finding.IS_ANGULAR] = _flag(block.direction > DC)
+    out[Finding.IS_STEEP] = _flag(block.direction > DIAGONAL)
+    scale = 4 / (cost + 1)
+    for band in range(4):
+        row = column = 0.0
+        for cell in range(4):
+            row, column = row + progress.shares[4 * band + cell], column + progress.shares[band + 4 * cell]
+        out[Finding.ROW_COSTS + band], out[Finding.COLUMN_COSTS + band] = row * scale, column * scale
+    store(out + Finding.MISSES, load(progress.misses, BANDS))
+    for split in range(SPLITS):
+        out[Finding.MOTION_GAINS + split] = 1 + progress.motion_gains[split]
 
 
 @unit
@@ -132,27 +143,10 @@ def describe_progress(features: I16, progress: Progress, tried: int) -> None:
         best = min(best, progress.costs[split]) if tried >> split & 1 else best
     for split in range(SPLITS):
         if tried >> split & 1:
-            out[split], out[SPLITS + split] = _TRUE, _sharpened((progress.costs[split] + 1) / (best + 1))
-            out[12] = best
+            out[Finding.TRIED + split], out[Finding.BEST_COST] = _TRUE, best
+            out[Finding.COSTS + split] = _sharpened((progress.costs[split] + 1) / (best + 1))
     if tried >> Split.NONE & 1:
-        block, scale = progress.unsplit, 4 / (progress.costs[Split.NONE] + 1)
-        out[13], out[14], out[15] = progress.bits, _flag(is_skipped(block)), _flag(block.mode == Mode.INTRA)
-        out[16], out[17] = _flag(block.mode < Mode.MERGE), _flag(block.warped)
-        out[18], out[19] = _flag(block.mode == Mode.WEDGE), 1 + block.residual[0].count
-        out[20] = 1 + block.residual[1].count + block.residual[2].count
-        out[21], out[22] = progress.costs[Split.NONE] - progress.bits, _flag(block.direction > 1)
-        out[23] = _flag(block.direction > 34)
-        for band in range(4):
-            row = column = 0.0
-            for cell in range(4):
-                row, column = (
-                    row + progress.shares[4 * band + cell],
-                    column + progress.shares[band + 4 * cell],
-                )
-            out[24 + band], out[28 + band] = row * scale, column * scale
-        store(out + 32, load(progress.misses, BANDS))
-        for split in range(SPLITS):
-            out[40 + split] = 1 + progress.motion_gains[split]
+        _describe_unsplit(out, progress)
     copy_items(features, progress.features, NODE_FEATURES)
     store(features + NODE_FEATURES, as_features(load(out, PROGRESS_FEATURES)))
 

@@ -20,6 +20,7 @@ from segcodec.kernels.vector import (
     local,
     madd,
     odds,
+    pair,
     rough_log,
     scratch,
     select,
@@ -59,7 +60,7 @@ def _measure_texture(cells: F32, across: int, plane: Plane, shift_x: int, shift_
                 at = sample_at(plane, left, y)
                 row = load(at, 16)
                 step, rise = row - load(at - 1, 16), row - load(at - plane.stride, 16)
-                sums, squares = sums + madd(row, 0x10001), squares + madd(row, row)
+                sums, squares = sums + madd(row, pair(1, 1)), squares + madd(row, row)
                 steps, rises = steps + madd(step, step), rises + madd(rise, rise)
             level = _by_cell(sums)
             store(found, level)

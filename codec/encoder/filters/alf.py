@@ -12,17 +12,19 @@ from segcodec.codec.encoder.filters.wiener import (
     error_change,
     levels_bits,
 )
-from segcodec.codec.recon.filters.alf import (
+from segcodec.codec.format.adjustments import (
+    COARSE_CLASSES,
     PARTITIONS,
     PRESETS,
     STEP_SHIFTS,
     Adjustment,
-    Stage,
     component_of,
     level_steps,
 )
-from segcodec.codec.recon.filters.chain import Choice, FilterInput, extended_copy, filter_in_shares, in_shares
-from segcodec.codec.recon.filters.classes import COARSE_CLASSES, TABLES
+from segcodec.codec.format.filters import Choice
+from segcodec.codec.recon.filters.alf import Stage
+from segcodec.codec.recon.filters.chain import FilterInput, extended_copy, filter_in_shares, in_shares
+from segcodec.codec.recon.filters.classes import TABLES
 from segcodec.kernels.wiener import SLOTS
 
 _NAME_BITS = 4.5  # of a preset or an inherited adjustment
@@ -48,7 +50,10 @@ def _design(covariances: np.ndarray, base: Adjustment) -> Adjustment | None:
             levels = np.zeros((partition[-1] + 1, SLOTS), np.int8)
             cost = design_levels(levels, covariances, base.rows, partition, level_steps(step), room)
             if cost < least:
-                best, least = Adjustment(base.component, base.preset, index, step, levels.tobytes()), cost
+                best, least = (
+                    Adjustment(base.tables, base.component, base.preset, index, step, levels.tobytes()),
+                    cost,
+                )
         if best is None and index > 0:
             break
     return best
@@ -80,7 +85,7 @@ def choose_alf(
 ) -> Choice[Adjustment]:
     stage, trial = deringed.stage(plane), extended_copy(deringed.plane(plane))
     everywhere = np.ones(grid[0] * grid[1], np.uint8)
-    known = [Adjustment(component_of(plane), preset) for preset in range(PRESETS)] + heritage
+    known = [Adjustment(deringed.tables, component_of(plane), preset) for preset in range(PRESETS)] + heritage
     # Fewer samples than this would let coded filters fit their noise.
     sparsity = 3 if trial.width * trial.height > (200_000 if effort else 30_000) else 1
 

@@ -3,9 +3,9 @@
 import numpy as np
 
 from segcodec.codec.encoder.filters.options import Goal, add_unit_errors, choose_units
+from segcodec.codec.format.filters import CDEF_OPTIONS, Choice
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.filters.cdef import CDEF_OPTIONS
-from segcodec.codec.recon.filters.chain import Choice, FilterInput, extended_copy
+from segcodec.codec.recon.filters.chain import FilterInput, extended_copy
 
 _OPTION_BITS = 3.0
 # The options to try, at the lowest effort and above it. Strong ones win on their own, but take away

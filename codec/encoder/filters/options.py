@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from segcodec.codec.format.filters import MAX_OPTIONS, Choice, Option
 from segcodec.codec.recon.filters.alf import unit_bounds, unit_count
 from segcodec.codec.recon.filters.cells import Cells
-from segcodec.codec.recon.filters.chain import MAX_OPTIONS, Choice, Option
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, F64, I64, U8, Record, embed
 from segcodec.kernels.plane import Plane, sample_at

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from segcodec.codec.encoder.filters.options import Goal, choose_units, weight_at
+from segcodec.codec.format.filters import Choice
 from segcodec.codec.format.state import CTU, FrameState, unit_index
 from segcodec.codec.networks.correction import (
     EXTRA_BITS,
@@ -14,7 +15,6 @@ from segcodec.codec.networks.correction import (
 )
 from segcodec.codec.networks.inputs import TILE
 from segcodec.codec.networks.network import Network
-from segcodec.codec.recon.filters.chain import Choice
 from segcodec.codec.scheduler import spread
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import F64

@@ -7,17 +7,8 @@ GAIN) and the wanted correction (in slot WANTED). Features are scaled to match i
 import numpy as np
 
 from segcodec.codec.encoder.filters.options import Goal, weight_at
-from segcodec.codec.recon.filters.alf import (
-    GAIN,
-    GAIN_BITS,
-    MAX_LEVEL,
-    Stage,
-    enter_unit,
-    summed_filter,
-    tile_steps,
-    unit_count,
-)
-from segcodec.codec.recon.filters.classes import COARSE_CLASSES
+from segcodec.codec.format.adjustments import COARSE_CLASSES, GAIN, GAIN_BITS, MAX_LEVEL
+from segcodec.codec.recon.filters.alf import Stage, enter_unit, summed_filter, tile_steps, unit_count
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, F64, I8, I16, U8, Record, embed, table
 from segcodec.kernels.vector import (

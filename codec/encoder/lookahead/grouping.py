@@ -9,6 +9,7 @@ from segcodec.codec.encoder.lookahead.scenes import mark_cuts
 from segcodec.codec.encoder.lookahead.sources import Source
 from segcodec.codec.encoder.tuning import TUNING
 from segcodec.codec.format.pictures import coded_depth, import_frame
+from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.structure import GROUP_LENGTH, LOW_DELAY_PERIOD, Slot, Structure
 from segcodec.codec.format.tools import Aid, enabled
 from segcodec.codec.settings import EncoderSettings
@@ -82,7 +83,12 @@ def _with_durations(frames: Iterable[Frame], video: VideoFormat) -> Iterator[tup
         yield index, frame, float(end - start)
 
 
-def read_runs(frames: Iterable[Frame], video: VideoFormat, settings: EncoderSettings) -> Iterator[Run]:
+def read_runs(
+    frames: Iterable[Frame],
+    video: VideoFormat,
+    settings: EncoderSettings,
+    references: int = Profile.references,
+) -> Iterator[Run]:
     def read(index: int, frame: Frame, seconds: float = 0.0) -> Source:
         picture = import_frame(frame, video)
         prefilter(picture, video, settings.prefilter, settings.qp)
@@ -95,7 +101,7 @@ def read_runs(frames: Iterable[Frame], video: VideoFormat, settings: EncoderSett
     known: dict[int, Source] = {}
     for group in _divide(sources, video, settings):
         if group is None:
-            structure, before = Structure(settings.gop == "low-delay"), list[Source]()
+            structure, before = Structure(settings.gop == "low-delay", references), list[Source]()
             continue
         origin = group[0].index - structure.length
         known = {order: known[order] for order in structure.kept} | {

@@ -123,7 +123,7 @@ class RateControl:
     def record(self, aim: Aim, payloads: Sequence[bytes]) -> None:
         """Later choices depend on the payloads and not on the attempts, so a resumed job makes the same."""
         own, size = aim.forecast, _group_size(payloads)
-        curve = tuple(math.log(size * own.size(each) / own.size(aim.qp)) for each in CURVE_QPS)
+        curve = tuple(math.log(size * own.size(each) / own.size(aim.qp)) for each in CURVE_QPS.tolist())
         self.costs.append(GroupCost(own.frames, own.seconds, aim.qp, size, curve))
         share = self._share(own.seconds)
         self._allowed, self._debt = self._allowed + share, self._debt + size - share

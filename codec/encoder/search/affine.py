@@ -7,16 +7,13 @@ from segcodec.codec.encoder.search.inter import try_inter
 from segcodec.codec.encoder.search.rates import difference_bits
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import Search, estimated_cost, source_of
+from segcodec.codec.format.modes import PRECISION_SHIFTS
 from segcodec.codec.format.state import Block, Mode, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.compensate import combine, is_bi
 from segcodec.codec.recon.inter.motion import add_differences, predict_parameters, warp_step
 from segcodec.codec.recon.inter.prediction import fetch_warped
-from segcodec.codec.syntax.inter import (
-    MAX_DIFFERENCE,
-    PRECISION_SHIFTS,
-    difference_count,
-)
+from segcodec.codec.syntax.inter import MAX_DIFFERENCE, difference_count
 from segcodec.kernels.flow import tile_gradients
 from segcodec.kernels.interpolate import PRECISE_BITS
 from segcodec.kernels.native.functions import inline, unit
@@ -69,7 +66,11 @@ def _express(search: Search, fit: _Fit, side: int) -> None:
         tried[0] = block
         tried.candidate[side] = index
         predict_parameters(
-            predicted, tried, side, search.predictors[side][block.motion.reference[side]], search.warps
+            predicted,
+            tried,
+            side,
+            search.leaf.predictors[side][block.motion.reference[side]],
+            search.leaf.warps,
         )
         xx, xy = wanted[2] - predicted[2], wanted[3] - predicted[3]
         yx, yy = wanted[4] - predicted[4], wanted[5] - predicted[5]
@@ -79,7 +80,7 @@ def _express(search: Search, fit: _Fit, side: int) -> None:
         for number in range(6):
             value = clip(_rounded(exact[number]), -MAX_DIFFERENCE, MAX_DIFFERENCE)
             tried.difference[side][number] = value if number < difference_count(block) else 0
-            bits += difference_bits(search.rates, value)
+            bits += difference_bits(search.unit.rates, value)
         if bits < fewest:
             fewest = bits
             add_differences(tried, side, predicted)
@@ -205,14 +206,14 @@ def try_affine(search: Search, blank: Block, start: Block, rounds: int) -> None:
         block.variant, block.precision = start.variant, start.precision
     _aim_at(fit, start)
     lowest = _refine(search, fit, best, NEVER, rounds)
-    if rounds and lowest < search.best_estimate * margin:
+    if rounds and lowest < search.leaf.best_estimate * margin:
         _aim_at(fit, best)
         block.variant = 1
         lowest = _refine(search, fit, best, lowest, rounds)
-    if rounds and lowest < search.best_estimate * (1 + margin) / 2 and uses(search.frame, Tool.AMVR):
+    if rounds and lowest < search.leaf.best_estimate * (1 + margin) / 2 and uses(search.frame, Tool.AMVR):
         for precision in range(1, min(search.effort.precisions, 3)):
             _aim_at(fit, best)
             block.variant, block.precision = best.variant, precision
             lowest = _refine(search, fit, best, lowest, 1)
-    if lowest < search.best_estimate * (1 + margin) / 2:
+    if lowest < search.leaf.best_estimate * (1 + margin) / 2:
         try_inter(search, best)

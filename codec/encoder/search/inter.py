@@ -8,6 +8,7 @@ from segcodec.codec.encoder.search.workspace import (
     CACHED_MOTIONS,
     TRIED_MOTIONS,
     Search,
+    cell_in_unit,
     cells_of,
     error_cost,
     estimated_cost,
@@ -31,14 +32,16 @@ FLOW_GAIN = 0.96  # what optical flow is expected to leave of a plain prediction
 @unit
 def predict_plainly(out: I16, search: Search, block: Block, motion: Motion) -> None:
     """A block's luma without refinement. A list that has not changed since the last call is reused."""
-    area, held = set_area(local(Area), block.x, block.y, block.width, block.height), search.fetched
+    area, held = set_area(local(Area), block.x, block.y, block.width, block.height), search.leaf.fetched
     for side in range(2):
         reference, vector = motion.reference[side], reinterpret(motion.vector[side], np.int32)[0]
         held_vector = reinterpret(held.vector[side], np.int32)
         if reference >= 0 and (reference != held.reference[side] or vector != held_vector[0]):
-            fetch(search.halves[side], search.frame, motion, side, 0, area, False)
+            fetch(search.leaf.halves[side], search.frame, motion, side, 0, area, False)
             held.reference[side], held_vector[0] = reference, vector
-    combine(out, search.frame, motion, search.halves[0], search.halves[1], block.width, block.height)
+    combine(
+        out, search.frame, motion, search.leaf.halves[0], search.leaf.halves[1], block.width, block.height
+    )
 
 
 @inline
@@ -54,28 +57,31 @@ def _slot(motion: Motion) -> int:
 @unit
 def motion_cost(search: Search, block: Block, motion: Motion) -> float:
     """The estimated cost of the plain luma prediction."""
-    entry = search.cell_costs[_slot(motion)]
-    if entry.stamp != search.stamp or not same(entry.motion, motion):
-        entry.motion, entry.stamp, entry.known = motion, search.stamp, 0
-    left, top, across, down = block.x >> 3 & 7, block.y >> 3 & 7, block.width >> 3, block.height >> 3
+    entry = search.unit.cell_costs[_slot(motion)]
+    if entry.stamp != search.unit.stamp or not same(entry.motion, motion):
+        entry.motion, entry.stamp, entry.known = motion, search.unit.stamp, 0
+    left, top = cell_in_unit(block.x), cell_in_unit(block.y)
+    across, down = block.width >> 3, block.height >> 3
     cells = cells_of(block)
-    if search.tried_count < TRIED_MOTIONS:
-        search.tried_motions[search.tried_count] = _slot(motion)
-        search.tried_count += 1
+    if search.leaf.tried_count < TRIED_MOTIONS:
+        search.leaf.tried_motions[search.leaf.tried_count] = _slot(motion)
+        search.leaf.tried_count += 1
     if cells & ~entry.known:
         predicted, (source, stride) = scratch(np.int16, BLOCK_AREA), source_of(search, block, 0)
         predict_plainly(predicted, search, block, motion)
         for y in range(down):
             for x in range(across):
                 tile, wanted = predicted + 8 * (y * STRIDE + x), source + 8 * (y * stride + x)
-                error = hadamard_error(wanted, stride, tile, STRIDE, 8, 8, search.frame.depth, search.knee)
+                error = hadamard_error(
+                    wanted, stride, tile, STRIDE, 8, 8, search.frame.depth, search.unit.knee
+                )
                 entry.costs[top + y][left + x] = error
         entry.known |= cells
     cost = 0
     for y in range(top, top + down):
         for x in range(left, left + across):
             cost += entry.costs[y][x]
-    return search.weights[0] * cost
+    return search.leaf.weights[0] * cost
 
 
 @unit
@@ -88,7 +94,7 @@ def block_estimate(search: Search, block: Block) -> float:
 @unit
 def _add_residuals(search: Search, error: float, transforms: int) -> float:
     """Gives the trial's planes their residuals, and returns its cost."""
-    trial = search.trial
+    trial = search.leaf.trial
     for plane in range(search.frame.plane_count):
         error += choose_residual(search, trial, plane, transforms, search.effort.transforms)
     return error + header_bits(search, trial.block)
@@ -97,21 +103,21 @@ def _add_residuals(search: Search, error: float, transforms: int) -> float:
 @unit
 def try_inter(search: Search, block: Block) -> None:
     """Codes a block whose motion is set, without a residual and, if that looks promising, with one."""
-    frame, trial, effort = search.frame, search.trial, search.effort
+    frame, trial, effort = search.frame, search.leaf.trial, search.effort
     trial.block = block
     predict_inter(trial.prediction, frame, block, frame.plane_count)
     apply_correction(trial.prediction, frame, block, frame.plane_count)
-    apply_overlap(trial.prediction, search.overlap, frame, block, frame.plane_count)
+    apply_overlap(trial.prediction, search.leaf.overlap, frame, block, frame.plane_count)
     error = 0.0
     for plane in range(frame.plane_count):
         error += error_cost(search, block, plane, trial.prediction + plane * BLOCK_AREA)
     bare = trial.cost = error + header_bits(search, block)
     estimate = estimated_cost(search, block, 0, trial.prediction) + prediction_bits(search, block)
-    search.best_estimate = min(search.best_estimate, estimate)
-    if estimate <= search.best_estimate * (1 + effort.shortlist_margin) / 2:
+    search.leaf.best_estimate = min(search.leaf.best_estimate, estimate)
+    if estimate <= search.leaf.best_estimate * (1 + effort.shortlist_margin) / 2:
         trial.cost = _add_residuals(search, error, ONLY_DCT)
         if (
-            trial.cost < search.best.cost * effort.transform_margin
+            trial.cost < search.leaf.best.cost * effort.transform_margin
             and trial.cost < bare * effort.transform_margin
         ):
             trial.cost = _add_residuals(search, error, ANY_TRANSFORM)
@@ -124,15 +130,17 @@ def try_inter(search: Search, block: Block) -> None:
 def try_corrections(search: Search) -> None:
     """Tries the best block again, with the correction that helps its luma most, if one does."""
     block, surround, corrected = local(Block), scratch(Surround, 1), scratch(np.int16, BLOCK_AREA)
-    block[0] = search.best.block
+    block[0] = search.leaf.best.block
     for plane in range(3):
         block.residual[plane].count = 0
-    lowest = estimated_cost(search, block, 0, search.best.prediction) + prediction_bits(search, block) + 1
+    lowest = (
+        estimated_cost(search, block, 0, search.leaf.best.prediction) + prediction_bits(search, block) + 1
+    )
     gather_surround(surround, search.frame, block, 0)
     best: int = Correction.NONE
     for correction in range(Correction.RELIGHT, Correction.SPREAD + 1):
         block.correction = correction
-        copy_block(corrected, STRIDE, search.best.prediction, STRIDE, block.width, block.height)
+        copy_block(corrected, STRIDE, search.leaf.best.prediction, STRIDE, block.width, block.height)
         correct_plane(corrected, search.frame, block, 0, surround)
         cost = estimated_cost(search, block, 0, corrected) + prediction_bits(search, block)
         if cost < lowest:

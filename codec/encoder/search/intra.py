@@ -15,18 +15,17 @@ from segcodec.codec.encoder.search.workspace import (
     estimated_cost,
     keep_if_best,
 )
+from segcodec.codec.format.modes import CHROMA_MODES, is_modelled
 from segcodec.codec.format.state import Block, Mode, Tree
 from segcodec.codec.recon.block import finish_plane
 from segcodec.codec.recon.intra import gather_edges, predict_chroma, predict_luma, prepare_guide
 from segcodec.codec.syntax.block import code_coded_planes, coded_context
 from segcodec.codec.syntax.intra import (
-    CHROMA_MODES,
     PROBABLE,
     Ranking,
     code_chroma_mode,
     code_direction,
     code_intra,
-    is_modelled,
     may_model_chroma,
     rank_directions,
 )
@@ -62,7 +61,7 @@ def _direction_bits(search: Search, survey: _Survey, block: Block) -> float:
 def _estimate(search: Search, survey: _Survey, direction: int) -> None:
     if survey.tried[direction]:
         return
-    block, prediction = survey.block, search.trial.prediction
+    block, prediction = survey.block, search.leaf.trial.prediction
     survey.tried[direction], block.direction = 1, direction
     predict_luma(prediction, search.frame, block, survey.edges)
     add_to_shortlist(
@@ -118,7 +117,7 @@ def _plane_cost(search: Search, trial: Trial, plane: int, transforms: int, tries
 @unit
 def _choose_luma(search: Search, blank: Block, known: Block, ceiling: float) -> float:
     """Leaves the best luma in the trial, and returns its cost, or NEVER if none looks below `ceiling`."""
-    survey, frame, trial = scratch(_Survey, 1), search.frame, search.trial
+    survey, frame, trial = scratch(_Survey, 1), search.frame, search.leaf.trial
     survey.block = blank
     survey.block.mode = Mode.INTRA
     shortlist = empty_shortlist(survey.shortlist, search.effort.directions)
@@ -159,7 +158,7 @@ def _chroma_mode_bits(search: Search, block: Block) -> float:
 @unit
 def _choose_chroma(search: Search) -> float:
     """Leaves the best chroma in the trial, whose luma is in the picture, and returns its cost."""
-    frame, trial = search.frame, search.trial
+    frame, trial = search.frame, search.leaf.trial
     block, edges, guide = trial.block, scratch(Edges, 2), scratch(Guide, 1)
     shortlist = empty_shortlist(scratch(Shortlist, 1), search.effort.chroma_modes)
     gather_edges(edges[0], frame, block, 1)
@@ -191,13 +190,13 @@ def _choose_chroma(search: Search) -> float:
 @unit
 def try_intra(search: Search, blank: Block, known: Block, ceiling: float) -> None:
     """`known` is the block's earlier choice, if it had one. `ceiling` bounds the estimated cost of luma."""
-    frame, trial, cost = search.frame, search.trial, 0.0
+    frame, trial, cost = search.frame, search.leaf.trial, 0.0
     if blank.tree == Tree.CHROMA:
         trial.block = blank
         trial.block.mode = Mode.INTRA
     else:
         cost = _choose_luma(search, blank, known, ceiling)
-    if cost >= search.best.cost:
+    if cost >= search.leaf.best.cost:
         return
     block = trial.block
     if blank.tree == Tree.JOINT and frame.plane_count > 1:

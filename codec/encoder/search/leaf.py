@@ -10,7 +10,17 @@ from segcodec.codec.encoder.search.merge import try_merges
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.vectors import try_vectors
 from segcodec.codec.encoder.search.workspace import Memory, Search, source_of
-from segcodec.codec.format.state import Block, Mode, Tree, is_skipped, plane_range, qp_region, unit_index
+from segcodec.codec.format.state import (
+    CTU,
+    QP_REGIONS,
+    Block,
+    Mode,
+    Tree,
+    is_skipped,
+    plane_range,
+    qp_region,
+    unit_index,
+)
 from segcodec.codec.recon.block import finish_plane, register_block
 from segcodec.codec.recon.inter.candidates import clear_motion
 from segcodec.codec.recon.intra import block_samples
@@ -28,11 +38,10 @@ KNEE = 0.5  # in errors whose square is worth a bit
 
 @inline
 def memory_of(search: Search, node: Node) -> Memory:
-    memory = search.memories[log2(node.width) - 2][log2(node.height) - 2][
-        4 * (node.y & 60) + (node.x >> 2 & 15)
-    ]
-    if memory.stamp != search.stamp:
-        memory.stamp, memory.unsplit_depth, memory.block.mode = search.stamp, 0, Mode.ABSENT
+    of_size = search.unit.memories[log2(node.width) - 2][log2(node.height) - 2]
+    memory = of_size[node.y % CTU >> 2][node.x % CTU >> 2]
+    if memory.stamp != search.unit.stamp:
+        memory.stamp, memory.unsplit_depth, memory.block.mode = search.unit.stamp, 0, Mode.ABSENT
     return memory
 
 
@@ -45,10 +54,12 @@ def _set_weights(search: Search, block: Block) -> None:
             weights = cell_weights(search.guidance, search.frame, plane, block.x, block.y + 8 * row)
             for column in range(across):
                 weight += weights[column]
-        search.weights[plane] = weight / (across * down)
-    search.sad_weight = SAD_SCALE * sqrt(search.weights[0])
-    if search.knee == 0:  # one for the unit, so that its cached errors stay comparable
-        search.knee = clip(int(4 * KNEE / sqrt(search.weights[0])) >> (search.frame.depth - 10), 1, MAX_KNEE)
+        search.leaf.weights[plane] = weight / (across * down)
+    search.leaf.sad_weight = SAD_SCALE * sqrt(search.leaf.weights[0])
+    if search.unit.knee == 0:  # one for the unit, so that its cached errors stay comparable
+        search.unit.knee = clip(
+            int(4 * KNEE / sqrt(search.leaf.weights[0])) >> (search.frame.depth - 10), 1, MAX_KNEE
+        )
 
 
 @inline
@@ -80,14 +91,14 @@ def _distortion(search: Search, block: Block, shares: F64) -> float:
 
 @inline
 def _choose(search: Search, blank: Block, known: Block) -> None:
-    search.best.cost = search.best_estimate = NEVER
+    search.leaf.best.cost = search.leaf.best_estimate = NEVER
     if search.frame.is_key:
         try_intra(search, blank, known, NEVER)
         return
-    search.overlap.ready = search.tried_count = 0
-    clear_motion(search.fetched)
+    search.leaf.overlap.ready = search.leaf.tried_count = 0
+    clear_motion(search.leaf.fetched)
     try_merges(search, blank, known)
-    if is_skipped(search.best.block) and search.best.cost < search.effort.motion_bits:
+    if is_skipped(search.leaf.best.block) and search.leaf.best.cost < search.effort.motion_bits:
         return
     if (
         known.mode == Mode.ABSENT
@@ -96,10 +107,10 @@ def _choose(search: Search, blank: Block, known: Block) -> None:
         or known.mode == Mode.OFFSET
     ):
         try_vectors(search, blank, known)
-    if may_correct(search.frame, search.best.block):
+    if may_correct(search.frame, search.leaf.best.block):
         try_corrections(search)
-    if known.mode <= Mode.INTRA and not is_skipped(search.best.block):
-        try_intra(search, blank, known, search.best_estimate * search.effort.intra_margin)
+    if known.mode <= Mode.INTRA and not is_skipped(search.leaf.best.block):
+        try_intra(search, blank, known, search.leaf.best_estimate * search.effort.intra_margin)
 
 
 @inline
@@ -114,26 +125,26 @@ def code_leaf(search: Search, node: Node, progress: Progress) -> float:
     """Returns the block's cost, and describes the block in `progress`."""
     frame, cursor, blank = search.frame, search.cursor, local(Block)
     start_block(blank, node)
-    blank.qp = search.guidance.qps[5 * unit_index(frame, node.x, node.y) + qp_region(blank)]
+    blank.qp = search.guidance.qps[QP_REGIONS * unit_index(frame, node.x, node.y) + qp_region(blank)]
     _set_weights(search, blank)
     known = memory_of(search, node).block
     shares, is_new = progress.shares, known.mode == Mode.ABSENT
     _choose(search, blank, known)
     block, (first, end) = frame.blocks[cursor.next_block], plane_range(frame, node.tree)
-    block[0] = known[0] = search.best.block
+    block[0] = known[0] = search.leaf.best.block
     if progress.described:
         note_evidence(progress, search, block)
     for plane in range(first, end):
         residual = block.residual[plane]
-        copy_items(cursor.next_levels, search.best.levels[plane], residual.count)
+        copy_items(cursor.next_levels, search.leaf.best.levels[plane], residual.count)
         residual.levels = cursor.next_levels
         cursor.next_levels += residual.count
-        finish_plane(frame, block, plane, search.best.prediction + plane * BLOCK_AREA)
+        finish_plane(frame, block, plane, search.leaf.best.prediction + plane * BLOCK_AREA)
     bits = block_bits(search, block)
     cost = bits + _distortion(search, block, shares)
     for cell in range(16):
         shares[cell] *= cost / max(cost - bits, 1.0)
     progress.unsplit, progress.bits = block, bits
-    search.work += _work(block, bits, is_new)
+    search.unit.work += _work(block, bits, is_new)
     register_block(cursor)
     return cost

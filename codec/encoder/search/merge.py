@@ -12,19 +12,14 @@ from segcodec.codec.encoder.search.workspace import (
     empty_shortlist,
     estimated_cost,
 )
+from segcodec.codec.format.modes import MERGE_CANDIDATES, OFFSET_DISTANCES, WEDGE_CANDIDATES
 from segcodec.codec.format.state import Block, Mode, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.candidates import merge_candidates
 from segcodec.codec.recon.inter.motion import take_merged, take_subblocks
 from segcodec.codec.recon.inter.prediction import predict_inter
 from segcodec.codec.recon.inter.warps import subblock_candidates
-from segcodec.codec.syntax.inter import (
-    MERGE_CANDIDATES,
-    OFFSET_DISTANCES,
-    WEDGE_CANDIDATES,
-    may_use_subblocks,
-    may_use_wedge,
-)
+from segcodec.codec.syntax.inter import may_use_subblocks, may_use_wedge
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.vector import local, scratch
@@ -34,7 +29,7 @@ _WEDGE_PREDICTIONS = WEDGE_CANDIDATES * BLOCK_AREA
 
 @inline
 def _merged_cost(search: Search, block: Block) -> float:
-    take_merged(search.frame, block, search.merges)
+    take_merged(search.frame, block, search.leaf.merges)
     return block_estimate(search, block)
 
 
@@ -57,9 +52,9 @@ def _list_offsets(search: Search, shortlist: Shortlist, block: Block, base: int,
 def _list_subblocks(search: Search, shortlist: Shortlist, blank: Block) -> None:
     block, predicted = local(Block), scratch(np.int16, BLOCK_AREA)
     block[0] = blank
-    for index in range(min(search.warp_count, search.effort.merges)):
+    for index in range(min(search.leaf.warp_count, search.effort.merges)):
         block.mode, block.candidate[0] = Mode.SUBBLOCK, index
-        take_subblocks(block, search.warps)
+        take_subblocks(block, search.leaf.warps)
         predict_inter(predicted, search.frame, block, 1)
         add_to_shortlist(
             shortlist, block, estimated_cost(search, block, 0, predicted) + prediction_bits(search, block)
@@ -73,27 +68,30 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
     shortlist = empty_shortlist(
         scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1
     )
-    search.merge_count, search.warp_count = merge_candidates(search.merges, search.cursor, blank), 0
+    search.leaf.merge_count, search.leaf.warp_count = (
+        merge_candidates(search.leaf.merges, search.cursor, blank),
+        0,
+    )
     costs = scratch(np.float64, MERGE_CANDIDATES)
     block[0] = blank
-    for index in range(search.merge_count):
+    for index in range(search.leaf.merge_count):
         block.mode, block.candidate[0] = Mode.MERGE, index
         costs[index] = _merged_cost(search, block)
         add_to_shortlist(shortlist, block, costs[index])
     if uses(frame, Tool.MMVD) and (fresh or known.mode == Mode.OFFSET):
-        for base in range(min(search.merge_count, 2)):
+        for base in range(min(search.leaf.merge_count, 2)):
             if costs[base] < 1.25 * shortlist.costs[0]:
                 _list_offsets(search, shortlist, block, base, costs[base])
     if may_use_subblocks(frame, blank) and (
         fresh or known.mode == Mode.SUBBLOCK or known.mode == Mode.AFFINE
     ):
-        search.warp_count = subblock_candidates(search.warps, frame, blank)
+        search.leaf.warp_count = subblock_candidates(search.leaf.warps, frame, blank)
         _list_subblocks(search, shortlist, blank)
-    count = min(search.merge_count, WEDGE_CANDIDATES)
+    count = min(search.leaf.merge_count, WEDGE_CANDIDATES)
     if may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
         predictions = scratch(np.int16, _WEDGE_PREDICTIONS)
         for index in range(count):
-            predict_plainly(predictions + index * BLOCK_AREA, search, blank, search.merges[index])
+            predict_plainly(predictions + index * BLOCK_AREA, search, blank, search.leaf.merges[index])
         list_wedges(search, shortlist, blank, predictions, count)
     for place in range(shortlist.count):
         if shortlist.costs[place] <= shortlist.costs[0] * search.effort.shortlist_margin + 2:

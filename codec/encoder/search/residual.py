@@ -74,11 +74,15 @@ def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int) -> N
     width, height = plane_size(frame, block, plane)
     step, shift = half_step(frame, block, plane)
     in_samples = step * 16.0 / (1 << (shift + coefficient_shift(width * height, frame.depth) + 4))
-    quantiser.rates, quantiser.chroma, quantiser.odd_mask = search.rates, plane > 0, odd_quantiser_mask(frame)
+    quantiser.rates, quantiser.chroma, quantiser.odd_mask = (
+        search.unit.rates,
+        plane > 0,
+        odd_quantiser_mask(frame),
+    )
     quantiser.group_costs = group_costs(search.coder.costs[0], plane > 0)
     quantiser.width, quantiser.height = min(width, MAX_FREQUENCIES), min(height, MAX_FREQUENCIES)
     quantiser.half_steps = (1 << shift) / step
-    quantiser.bits_per_error = search.weights[plane] * in_samples * in_samples
+    quantiser.bits_per_error = search.leaf.weights[plane] * in_samples * in_samples
 
 
 @unit

@@ -10,8 +10,7 @@ from segcodec.codec.encoder.search.leaf import code_leaf, memory_of
 from segcodec.codec.encoder.search.rates import refresh_rates
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import Search, Snapshot
-from segcodec.codec.encoder.writing import code_unit
-from segcodec.codec.format.state import Cursor, FrameState, is_skipped, plane_range, unit_index
+from segcodec.codec.format.state import Cursor, FrameState, is_skipped, plane_range
 from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.syntax.coder import Role
 from segcodec.codec.syntax.hints import hint_frame
@@ -25,6 +24,7 @@ from segcodec.codec.syntax.partition import (
     start_unit,
     tree_range,
 )
+from segcodec.codec.walk import code_unit
 from segcodec.kernels.dense import VALUE_BITS, WIDTH
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
@@ -118,7 +118,7 @@ def _try_parts(
     search: Search, node: Node, progress: Progress, split: int, cost: float, ceiling: float
 ) -> float:
     """Codes a split's parts until they cannot come in under `ceiling`. Then returns a guess above it."""
-    part, ahead, prospect = local(Node), 0.0, search.prospect
+    part, ahead, prospect = local(Node), 0.0, search.unit.prospect
     scale = ceiling / progress.costs[Split.NONE]  # the other parts are expected to gain as the best split did
     for cell in range(16):
         ahead += scale * progress.shares[cell]
@@ -156,19 +156,19 @@ def _note_trace(trace: Trace, progress: Progress, node: Node) -> None:
 @unit
 def _search_node(search: Search, node: Node) -> float:
     """Leaves the node coded in the best way found, and returns its cost."""
-    frame, cursor, snapshot = search.frame, search.cursor, search.snapshots[node.level]
+    frame, cursor, snapshot = search.frame, search.cursor, search.unit.snapshots[node.level]
     progress, start, allowed = local(Progress), scratch(Cursor, 1), allowed_splits(frame, node)
     start[0] = cursor
     for split in range(SPLITS):
         progress.costs[split] = NEVER
-    progress.doubted, gated = search.prospect.doubted, False
+    progress.doubted, gated = search.unit.prospect.doubted, False
     progress.described = search.guidance.advised and allowed & 1 != 0 and allowed > 1 and not progress.doubted
     if progress.described and describe_node(progress, search, node, memory_of(search, node)):
         gated, progress.described = True, False
     current = advised = -1  # the split whose result the frame holds, and those worth trying after it
     wrong = False  # whether the best so far is doubtful. If so, a second round tries what was passed over
     for turn in range(2 * SPLITS):
-        split, lowest, work = ORDER[turn % SPLITS], progress.costs[progress.best], search.work
+        split, lowest, work = ORDER[turn % SPLITS], progress.costs[progress.best], search.unit.work
         if turn >= SPLITS and not wrong:
             break
         if not (allowed & ~progress.tried) >> split & 1:
@@ -189,7 +189,7 @@ def _search_node(search: Search, node: Node) -> float:
             cost += code_leaf(search, node, progress)
         else:
             cost = _try_parts(search, node, progress, split, cost, lowest)
-        progress.costs[split], progress.work[split] = cost, search.work - work
+        progress.costs[split], progress.work[split] = cost, search.unit.work - work
         progress.best, progress.tried = split if cost < lowest else progress.best, progress.tried | 1 << split
         if cost < lowest and allowed & ~progress.tried:
             wrong = is_doubtful(search, node, cost)
@@ -209,16 +209,19 @@ def search_unit(search: Search, x: int, y: int) -> None:
     frame, cursor, coder, root = search.frame, search.cursor, search.coder, local(Node)
     coder.role = Role.WEIGH
     hint_frame(coder, frame)
-    search.best, search.trial, coder.role = search.trials[0], search.trials[1], Role.COUNT
-    refresh_rates(search.rates, coder)
-    clear_items(search.seeds, 2)
-    search.knee = 0
+    search.leaf.best, search.leaf.trial, coder.role = search.leaf.trials[0], search.leaf.trials[1], Role.COUNT
+    refresh_rates(search.unit.rates, coder)
+    clear_items(search.unit.seeds, 2)
+    search.unit.knee = 0
     start_unit(cursor, x, y)
     first_block, (first_tree, end_tree) = cursor.next_block, tree_range(frame)
     for tree in range(first_tree, end_tree):
-        search.stamp, search.prospect.share, search.prospect.doubted = search.stamp + 1, 0.0, False
+        search.unit.stamp, search.unit.prospect.share, search.unit.prospect.doubted = (
+            search.unit.stamp + 1,
+            0.0,
+            False,
+        )
         set_root(root, tree, x, y)
         _search_node(search, root)
-    frame.block_counts[unit_index(frame, x, y)] = cursor.next_block - first_block
     coder.role, cursor.next_block = Role.ADAPT, first_block
     code_unit(coder, cursor, x, y)

@@ -10,8 +10,11 @@ from segcodec.codec.encoder.search.rates import PRICED_LEVELS, Rates
 from segcodec.codec.format.scan import (
     AFTER_EMPTY_GROUP,
     IN_GROUP,
+    LAST_GROUP_X,
     MAX_LEVEL,
     NEXT_STATE,
+    Beyond,
+    group_bit,
     group_positions,
     position_xy,
 )
@@ -223,8 +226,9 @@ def quantise(residual: Residual, scanned: I16, quantiser: Quantiser) -> float:
     coded = 0
     for group in range(top_group, -1, -1):
         x, y = position_xy(groups[group])
-        corner, bit, flagged = capped + y * MAP_STRIDE + x, 2 * y + (x >> 2), 0 < group < top_group
-        flag_costs = quantiser.group_costs + 2 * (coded >> bit & (0x102 if x < 28 else 0x100) != 0)
+        corner, bit, flagged = capped + y * MAP_STRIDE + x, group_bit(x, y), 0 < group < top_group
+        adjacent = Beyond.BELOW | Beyond.RIGHT * (x < LAST_GROUP_X)
+        flag_costs = quantiser.group_costs + 2 * (coded >> bit & adjacent != 0)
         if_empty = permute(load(paths.cost, 8), load(_BEFORE_EMPTY_GROUP, 8)) + flag_costs[0]
         if flagged and not _exceeding(scanned + 16 * group, GROUP_THRESHOLD, quantiser):
             store(paths.cost, if_empty)

@@ -10,14 +10,16 @@ from segcodec.codec.encoder.search.workspace import (
     Search,
     Shortlist,
     add_to_shortlist,
+    cell_in_unit,
     empty_shortlist,
     source_of,
 )
+from segcodec.codec.format.modes import PRECISION_SHIFTS
 from segcodec.codec.format.state import MAX_REFERENCES, MAX_VECTOR, Block, Mode, Motion, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.candidates import clear_motion, scale_vector, set_vector, vector_predictors
 from segcodec.codec.recon.inter.compensate import is_bi
-from segcodec.codec.syntax.inter import PRECISION_SHIFTS, may_warp
+from segcodec.codec.syntax.inter import may_warp
 from segcodec.kernels.distortion import sad
 from segcodec.kernels.motion_field import RING
 from segcodec.kernels.native.functions import inline, unit
@@ -54,9 +56,9 @@ def vector_cost(search: Search, block: Block) -> float:
         )
         vector[0], vector[1], fewest = x << shift, y << shift, NEVER
         for index in range(2):
-            predictor = search.predictors[side][reference] + 2 * index
+            predictor = search.leaf.predictors[side][reference] + 2 * index
             dx, dy = x - symmetric_shift(predictor[0], shift), y - symmetric_shift(predictor[1], shift)
-            needed = difference_bits(search.rates, dx) + difference_bits(search.rates, dy)
+            needed = difference_bits(search.unit.rates, dx) + difference_bits(search.unit.rates, dy)
             if needed < fewest:
                 fewest, block.candidate[side] = needed, index
                 block.difference[side][0], block.difference[side][1] = dx, dy
@@ -99,14 +101,14 @@ def _probe(search: Search, hunt: _Hunt, x: int, y: int) -> bool:
     block = hunt.block
     if max(abs(x), abs(y)) > _LIMIT >> 4:
         return False
-    cost = difference_bits(search.rates, 4 * x - (hunt.predictor[0] >> 2))
-    cost += difference_bits(search.rates, 4 * y - (hunt.predictor[1] >> 2))
+    cost = difference_bits(search.unit.rates, 4 * x - (hunt.predictor[0] >> 2))
+    cost += difference_bits(search.unit.rates, 4 * y - (hunt.predictor[1] >> 2))
     if cost >= hunt.cost:
         return False
     (source, stride), skip = source_of(search, block, 0), int(block.height >= 16)
     target = block_at(hunt.plane, block.x + x, block.y + y)
     gap = sad(source, stride << skip, target, hunt.plane.stride << skip, block.width, block.height >> skip)
-    cost += search.sad_weight * (gap << skip)
+    cost += search.leaf.sad_weight * (gap << skip)
     if cost >= hunt.cost:
         return False
     hunt.x, hunt.y, hunt.cost = x, y, cost
@@ -122,7 +124,7 @@ def _probe_vector(search: Search, hunt: _Hunt, vector: I16) -> None:
 
 @inline
 def _seed_of(search: Search, side: int, reference: int, x: int, y: int) -> I16:
-    return search.seeds[side][reference][(y & 56) + (x >> 3 & 7)]
+    return search.unit.seeds[side][reference][cell_in_unit(y)][cell_in_unit(x)]
 
 
 @unit
@@ -133,7 +135,10 @@ def _hunt(search: Search, hunt: _Hunt, side: int, reference: int) -> None:
         block.x + block.width // 2,
         block.y + block.height // 2,
     )
-    hunt.plane, hunt.predictor = frame.references[side][reference].planes, search.predictors[side][reference]
+    hunt.plane, hunt.predictor = (
+        frame.references[side][reference].planes,
+        search.leaf.predictors[side][reference],
+    )
     hunt.cost = NEVER
     _probe(search, hunt, 0, 0)
     _probe_vector(search, hunt, hunt.predictor)
@@ -143,8 +148,8 @@ def _hunt(search: Search, hunt: _Hunt, side: int, reference: int) -> None:
     foreseen = search.guidance.vectors + 2 * ((side * down + (centre_y >> 4)) * across + (centre_x >> 4))
     scale_vector(start, foreseen, distances[side][reference], distances[side][0])
     _probe_vector(search, hunt, start)
-    for index in range(search.merge_count):
-        motion = search.merges[index]
+    for index in range(search.leaf.merge_count):
+        motion = search.leaf.merges[index]
         if motion.reference[side] >= 0:
             scale_vector(
                 start,
@@ -210,7 +215,7 @@ def _search_pair(search: Search, block: Block, singles: Block) -> None:
     """Makes `block` the best bi-prediction, from each list's single vectors and from the merge list."""
     frame, other, cost = search.frame, local(Block), NEVER
     pairs = frame.reference_count[0] * frame.reference_count[1]
-    for start in range(pairs + min(search.merge_count, 3)):
+    for start in range(pairs + min(search.leaf.merge_count, 3)):
         other[0] = block
         if start < pairs:
             first, second = start // frame.reference_count[1], start % frame.reference_count[1]
@@ -219,7 +224,7 @@ def _search_pair(search: Search, block: Block, singles: Block) -> None:
             if first and second:
                 continue
         else:
-            other.motion = search.merges[start - pairs]
+            other.motion = search.leaf.merges[start - pairs]
         started = vector_cost(search, other) if is_bi(other.motion) else NEVER
         if started < cost:
             cost, block[0] = started, other
@@ -283,7 +288,7 @@ def try_vectors(search: Search, blank: Block, known: Block) -> None:
     frame, block, shortlist = search.frame, local(Block), empty_shortlist(scratch(Shortlist, 1), 2)
     for side in range(2):
         for reference in range(frame.reference_count[side]):
-            vector_predictors(search.predictors[side][reference], search.cursor, blank, side, reference)
+            vector_predictors(search.leaf.predictors[side][reference], search.cursor, blank, side, reference)
     if known.mode == Mode.AFFINE:
         try_affine(search, blank, known, 0)
         return
@@ -298,9 +303,9 @@ def try_vectors(search: Search, blank: Block, known: Block) -> None:
     for place in range(shortlist.count):
         if (
             shortlist.costs[place]
-            < min(search.best_estimate, shortlist.costs[0]) * search.effort.shortlist_margin + 2
+            < min(search.leaf.best_estimate, shortlist.costs[0]) * search.effort.shortlist_margin + 2
         ):
             try_inter(search, shortlist.blocks[place])
     if known.mode == Mode.ABSENT and may_warp(frame, blank):
-        start = search.best.block if search.best.block.warped else shortlist.blocks[0]
+        start = search.leaf.best.block if search.leaf.best.block.warped else shortlist.blocks[0]
         try_affine(search, blank, start, search.effort.affine_rounds)

@@ -11,10 +11,10 @@ from segcodec.codec.encoder.search.workspace import (
     estimated_cost,
     source_of,
 )
+from segcodec.codec.format.modes import WEDGE_CANDIDATES, WEDGES
 from segcodec.codec.format.state import Block, Mode
 from segcodec.codec.recon.inter.motion import take_merged
 from segcodec.codec.recon.inter.wedges import WEDGE_LINES, blend_wedge
-from segcodec.codec.syntax.inter import WEDGE_CANDIDATES, WEDGES
 from segcodec.kernels.distortion import ONES
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, table
@@ -97,7 +97,7 @@ def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions:
     block, pairs = local(Block), empty_shortlist(scratch(Shortlist, 1), search.effort.merges)
     block[0] = blank
     block.mode = Mode.WEDGE
-    weight = search.sad_weight * blank.width * blank.height * (1 << (search.frame.depth - 10)) / 768
+    weight = search.leaf.sad_weight * blank.width * blank.height * (1 << (search.frame.depth - 10)) / 768
     for first in range(count):
         for second in range(count):
             best = _best_wedge(errors + first * WEDGES, errors + second * WEDGES)
@@ -112,7 +112,7 @@ def list_wedges(search: Search, shortlist: Shortlist, blank: Block, predictions:
             blended, STRIDE, predictions + block.candidate[0] * BLOCK_AREA, STRIDE, block.width, block.height
         )
         blend_wedge(blended, predictions + block.candidate[1] * BLOCK_AREA, block, 0, 0)
-        take_merged(search.frame, block, search.merges)
+        take_merged(search.frame, block, search.leaf.merges)
         add_to_shortlist(
             shortlist, block, estimated_cost(search, block, 0, blended) + prediction_bits(search, block)
         )

@@ -4,8 +4,10 @@ from segcodec.codec.encoder.effort import Effort
 from segcodec.codec.encoder.search.findings import Prospect
 from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.encoder.search.rates import Rates
+from segcodec.codec.format.modes import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
+    CTU,
     LEVELS_PER_CTU,
     MAX_REFERENCES,
     Block,
@@ -19,7 +21,6 @@ from segcodec.codec.recon.inter.overlap import Overlap
 from segcodec.codec.recon.inter.warps import Candidate
 from segcodec.codec.recon.intra import block_samples
 from segcodec.codec.syntax.coder import Coder
-from segcodec.codec.syntax.inter import MERGE_CANDIDATES, SUBBLOCK_CANDIDATES
 from segcodec.kernels.distortion import hadamard_error, sse
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F64, I16, I32, Record, embed
@@ -30,6 +31,9 @@ MAX_LEVELS = 12  # of the partition tree
 SHORTLIST = 8
 CACHED_MOTIONS = 1024
 TRIED_MOTIONS = 128
+UNIT_CELLS = CTU // 8  # along a side
+_FIRST_COLUMN = sum(1 << UNIT_CELLS * row for row in range(UNIT_CELLS))  # of a set of cells
+_SIDES = CTU.bit_length() - 2  # that a block may have
 
 
 class Trial(Record):
@@ -56,7 +60,7 @@ class CellCosts(Record):
     motion: Motion = embed()
     stamp: int
     known: int  # a bit for each cell
-    costs: I32 = embed(8, 8)
+    costs: I32 = embed(UNIT_CELLS, UNIT_CELLS)
 
 
 class Memory(Record):
@@ -77,22 +81,14 @@ class Snapshot(Record):
     samples: I16 = embed(PLANES_AREA)
 
 
-class Search(Record):
-    """A thread's workspace. Nothing in it outlasts a unit."""
+class Leaf(Record):
+    """What lasts while one block is chosen."""
 
-    frame: FrameState
-    cursor: Cursor
-    coder: Coder  # counts bits
-    guidance: Guidance
-    effort: Effort
-    stamp: int  # changes with each tree, and so empties the caches
-    prospect: Prospect = embed()  # for the node that is about to be searched
-    work: float  # grows with the time spent
-    # For the current block.
     weights: F64 = embed(3)
     sad_weight: float
-    best: Trial
+    best: Trial  # this and the next point into `trials`
     trial: Trial
+    trials: Trial = embed(2)
     best_estimate: float  # the lowest estimated cost of a full prediction
     merge_count: int
     merges: Motion = embed(MERGE_CANDIDATES)
@@ -104,21 +100,45 @@ class Search(Record):
     overlap: Overlap = embed()
     tried_count: int
     tried_motions: I16 = embed(TRIED_MOTIONS)  # the first so many, as indices into `cell_costs`
-    # For the unit.
+
+
+class UnitSearch(Record):
+    """What lasts while one unit is searched."""
+
+    stamp: int  # changes with each tree, and so empties the caches
+    prospect: Prospect = embed()  # for the node that is about to be searched
+    work: float  # grows with the time spent
     knee: int  # for `hadamard_error`
     rates: Rates = embed()
-    seeds: I16 = embed(2, MAX_REFERENCES, 64, 2)  # by 8x8 cell, the last vector found
-    trials: Trial = embed(2)
+    seeds: I16 = embed(2, MAX_REFERENCES, UNIT_CELLS, UNIT_CELLS, 2)  # by 8x8 cell, the last vector found
     cell_costs: CellCosts = embed(CACHED_MOTIONS)
-    memories: Memory = embed(5, 5, 256)  # by log2 of the sides, and 4x4 cell
+    memories: Memory = embed(_SIDES, _SIDES, CTU // 4, CTU // 4)  # by log2 of the sides, and 4x4 cell
     snapshots: Snapshot = embed(MAX_LEVELS)
+
+
+class Search(Record):
+    """A thread's workspace, and the row of a frame that it is working on."""
+
+    frame: FrameState
+    guidance: Guidance
+    effort: Effort
+    cursor: Cursor
+    coder: Coder  # counts bits
+    unit: UnitSearch = embed()
+    leaf: Leaf = embed()
+
+
+@inline
+def cell_in_unit(position: int) -> int:
+    """The column or the row, within its unit, of the 8x8 cell at a position."""
+    return position % CTU >> 3
 
 
 @inline
 def cells_of(block: Block) -> int:
     """A bit for each 8x8 cell of the unit that the block covers."""
-    row, rows = (1 << (block.width >> 3)) - 1, 0x0101010101010101 >> 64 - block.height
-    return row * rows << (block.y & 56) + (block.x >> 3 & 7)
+    row, rows = (1 << (block.width >> 3)) - 1, _FIRST_COLUMN >> CTU - block.height
+    return row * rows << UNIT_CELLS * cell_in_unit(block.y) + cell_in_unit(block.x)
 
 
 @inline
@@ -132,23 +152,25 @@ def source_of(search: Search, block: Block, plane: int) -> tuple[I16, int]:
 def error_cost(search: Search, block: Block, plane: int, samples: I16) -> float:
     source, stride = source_of(search, block, plane)
     width, height = plane_size(search.frame, block, plane)
-    return search.weights[plane] * sse(source, stride, samples, STRIDE, width, height)
+    return search.leaf.weights[plane] * sse(source, stride, samples, STRIDE, width, height)
 
 
 @unit
 def estimated_cost(search: Search, block: Block, plane: int, samples: I16) -> float:
     source, stride = source_of(search, block, plane)
     width, height = plane_size(search.frame, block, plane)
-    error = hadamard_error(source, stride, samples, STRIDE, width, height, search.frame.depth, search.knee)
-    return search.weights[plane] * error
+    error = hadamard_error(
+        source, stride, samples, STRIDE, width, height, search.frame.depth, search.unit.knee
+    )
+    return search.leaf.weights[plane] * error
 
 
 @inline
 def keep_if_best(search: Search) -> bool:
     """Makes the trial the best if it is, by swapping the two."""
-    better = search.trial.cost < search.best.cost
+    better = search.leaf.trial.cost < search.leaf.best.cost
     if better:
-        search.best, search.trial = search.trial, search.best
+        search.leaf.best, search.leaf.trial = search.leaf.trial, search.leaf.best
     return better
 
 

@@ -1,59 +1,23 @@
 """The adaptive Wiener loop filter (ALF): trained filters by class, and a frame's adjustments to them."""
 
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 import numpy as np
 
-from segcodec.codec.recon.filters.cells import Cells
-from segcodec.codec.recon.filters.classes import (
+from segcodec.codec.format.adjustments import (
     COARSE_CLASSES,
-    COARSE_SHAPE,
-    MIRRORINGS,
-    TABLES,
-    Classes,
-    classify_unit,
+    GAIN,
+    GAIN_BITS,
+    TAP_GROUPS,
 )
-from segcodec.codec.weights import load_weights
+from segcodec.codec.format.tables import Tables
+from segcodec.codec.recon.filters.cells import Cells
+from segcodec.codec.recon.filters.classes import MIRRORINGS, TABLES, Classes, classify_unit
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, U8, Pointer, Record, embed
 from segcodec.kernels.plane import Plane, extend_borders, new_plane
 from segcodec.kernels.vector import Vector, load, round_shift, scratch, store
 from segcodec.kernels.wiener import SLOTS, TILE_CELLS, TILE_FILTERS, TILE_WIDTH, Taps, downsample, filter_tile
-
-GAIN = SLOTS - 2  # the slot of an adjustment that scales the fixed filter
-GAIN_BITS = 4
-PRESETS = 16
-STEP_SHIFTS = (2, 3, 4, 5)  # the quantiser steps of coded coefficients
-MAX_LEVEL = 63
-COMPONENTS = ("luma", "chroma")
-
-
-def _diamond(radius: int) -> list[tuple[int, int]]:
-    """(y, x) of one tap from each opposite pair, nearest first."""
-    span = range(-radius, radius + 1)
-    taps = [(y, x) for y in span for x in span if (y, x) > (0, 0) and abs(y) + abs(x) <= radius]
-    return sorted(taps, key=lambda tap: tap[0] ** 2 + tap[1] ** 2)
-
-
-# Each group's taps, and by how many bits its limit is below four quantiser steps. Luma's groups all read
-# luma; chroma's read the plane itself, luma, and the other chroma plane.
-TAP_GROUPS = {
-    "luma": ((_diamond(3), 0), (_diamond(3), 3), (_diamond(2), 5)),
-    "chroma": ((_diamond(3), 2), (_diamond(2), 0), (_diamond(1), 3)),
-}
-
-_coarse = np.indices(COARSE_SHAPE).reshape(3, -1)
-# The ways in which coarse classes can share coded filters: each class's filter.
-PARTITIONS = (0 * _coarse[0], _coarse[0], _coarse[2], _coarse[1] * COARSE_SHAPE[2] + _coarse[2])
-
-
-def component_of(plane: int) -> str:
-    return COMPONENTS[plane > 0]
-
-
-def tap_count(component: str) -> int:
-    return sum(len(taps) for taps, _ in TAP_GROUPS[component])
 
 
 def mirrored_slots(component: str) -> np.ndarray:
@@ -74,35 +38,8 @@ def mirror_filters(filters: np.ndarray, component: str) -> np.ndarray:
 
 
 @cache
-def fixed_filters(component: str) -> np.ndarray:
-    return mirror_filters(load_weights("alf")[f"{component}.filters"], component)
-
-
-@dataclass(frozen=True)
-class Adjustment:
-    """A gain on the fixed filter and coefficients added to it: a trained preset, plus any coded levels."""
-
-    component: str
-    preset: int
-    partition: int = 0
-    step: int = 0  # an index into STEP_SHIFTS
-    levels: bytes = b""  # int8 [filter of the partition][SLOTS]
-
-    @cached_property
-    def rows(self) -> np.ndarray:
-        """int16 [COARSE_CLASSES][SLOTS]."""
-        rows = load_weights("alf")[f"{self.component}.presets"][self.preset]
-        if not self.levels:
-            return rows
-        levels = np.frombuffer(self.levels, np.int8).reshape(-1, SLOTS)
-        return rows + levels[PARTITIONS[self.partition]] * level_steps(self.step)
-
-
-def level_steps(step: int) -> np.ndarray:
-    """What one level is worth in each slot."""
-    steps = np.full(SLOTS, 1 << STEP_SHIFTS[step], np.int16)
-    steps[GAIN] = 2
-    return steps
+def fixed_filters(tables: Tables, component: str) -> np.ndarray:
+    return mirror_filters(tables["alf"][f"{component}.filters"], component)
 
 
 class Stage(Record):
@@ -123,9 +60,11 @@ def luma_guide(luma: Plane, chroma: Plane) -> Plane:
     return guide
 
 
-def new_stage(planes: list[Plane], component: str, cells: Cells, depth: int) -> Stage:
+def new_stage(tables: Tables, planes: list[Plane], component: str, cells: Cells, depth: int) -> Stage:
     """`planes` has the plane that each group of taps reads."""
-    stage = Stage(cells=cells, fixed=fixed_filters(component), depth=depth, is_luma=component == "luma")
+    stage = Stage(
+        cells=cells, fixed=fixed_filters(tables, component), depth=depth, is_luma=component == "luma"
+    )
     stage.classes = Classes()
     taps, offsets = stage.taps, list[int]()
     for group, (plane, (positions, narrowing)) in enumerate(zip(planes, TAP_GROUPS[component], strict=True)):

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcodec.codec.format.filters import CDEF_OPTIONS
 from segcodec.codec.recon.filters.cells import Cells, Trait
 from segcodec.kernels.cdef import CELL, SQUEEZED, Strength, filter_cell, find_directions, scale_by_variance
 from segcodec.kernels.native.functions import inline, unit
@@ -11,7 +12,7 @@ from segcodec.kernels.vector import bitmask, load_rows, local, round_shift
 
 # The options: primary and secondary strengths, in 1/256 of the quantiser step.
 STRENGTHS = table([(0, 0), (8, 4), (16, 4), (8, 16), (20, 10), (32, 16), (48, 6), (16, 32), (63, 32)])
-CDEF_OPTIONS = len(STRENGTHS) - 1
+assert len(STRENGTHS) == 1 + CDEF_OPTIONS
 _UNIT_CELLS = 8
 
 

@@ -1,74 +1,27 @@
 """The loop filters that follow deblocking: CDEF, the adaptive Wiener filter, and SEDA."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from segcodec.codec.format.state import FrameState
-from segcodec.codec.recon.filters.alf import (
-    Adjustment,
-    Stage,
-    component_of,
-    filter_plane,
-    luma_guide,
-    new_stage,
+from segcodec.codec.format.adjustments import Adjustment, component_of
+from segcodec.codec.format.filters import (
+    Choice,
+    LoopFilters,
 )
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.format.tables import Tables
+from segcodec.codec.recon.filters.alf import Stage, filter_plane, luma_guide, new_stage
 from segcodec.codec.recon.filters.cdef import Directions, analyse_directions, dering_plane
 from segcodec.codec.recon.filters.cells import Cells, describe_cells
 from segcodec.codec.recon.filters.classes import Classes
 from segcodec.codec.scheduler import spread
 from segcodec.kernels.plane import Plane, copy_block, extend_borders, new_plane
 
-MAX_OPTIONS = 4  # of one choice
 UNITS_IN_SHARE = 64  # of the work that threads may split
-MAX_INHERITED = 4  # for each plane
-Option = TypeVar("Option")
 Result = TypeVar("Result")
-
-
-@dataclass(frozen=True)
-class Choice(Generic[Option]):
-    """A frame's options for one filter. With none, the filter is off."""
-
-    options: tuple[Option, ...] = ()
-    units: bytes = b""  # for each unit, 0 for off, or an option counted from 1
-
-    @property
-    def unit_array(self) -> np.ndarray:
-        return np.frombuffer(self.units, np.uint8)
-
-    @property
-    def by_unit(self) -> np.ndarray:
-        """For options that are small numbers: each unit's, or 0."""
-        return np.array([0, *self.options], np.uint8)[self.unit_array]
-
-
-@dataclass
-class LoopFilters:
-    cdef: list[Choice[int]] = field(default_factory=lambda: [Choice()] * 2)  # for luma and for chroma
-    alf: list[Choice[Adjustment]] = field(default_factory=lambda: [Choice()] * 3)  # by plane
-    seda: list[Choice[int]] = field(default_factory=lambda: [Choice()] * 3)  # by plane: strengths
-    # By plane, the coded adjustments of earlier frames that this one may name, and hands on.
-    heritage: list[list[Adjustment]] = field(default_factory=lambda: [[], [], []])
-
-    @property
-    def any_on(self) -> bool:
-        return any(choice.options for choice in [*self.cdef, *self.seda]) or any(
-            choice.options for choice in self.alf
-        )
-
-
-def inherit_filters(references: list[LoopFilters]) -> LoopFilters:
-    """Filters that are all off, with the heritage of these references."""
-    filters = LoopFilters()
-    for plane in range(3):
-        used = [option for each in references for option in each.alf[plane].options if option.levels]
-        older = [option for each in references for option in each.heritage[plane]]
-        filters.heritage[plane] = list(dict.fromkeys(used + older))[:MAX_INHERITED]
-    return filters
 
 
 def extended_copy(plane: Plane) -> Plane:
@@ -109,9 +62,9 @@ class FrameCells:
 class FilterInput:
     """The picture as it enters a filter. Whatever a plane's filter reads is copied before it is changed."""
 
-    def __init__(self, frame: FrameState, cells: FrameCells) -> None:
+    def __init__(self, frame: FrameState, cells: FrameCells, tables: Tables) -> None:
         self.targets = [frame.picture.planes[plane] for plane in range(frame.plane_count)]
-        self.cells, self.depth = cells, frame.depth
+        self.cells, self.depth, self.tables = cells, frame.depth, tables
         self._copies: dict[int, Plane] = {}
 
     def plane(self, index: int) -> Plane:
@@ -131,7 +84,7 @@ class FilterInput:
     def stage(self, plane: int) -> Stage:
         own = self.plane(plane)
         planes = [own, self.guide, self.plane(3 - plane)] if plane else [own] * 3
-        return new_stage(planes, component_of(plane), self.cells[plane], self.depth)
+        return new_stage(self.tables, planes, component_of(plane), self.cells[plane], self.depth)
 
     def dering(self, target: Plane, plane: int, choice: Choice[int]) -> None:
         if choice.options:
@@ -145,15 +98,15 @@ class FilterInput:
             filter_in_shares(target, self.stage(plane), adjustments, choice.unit_array)
 
 
-def apply_filters(frame: FrameState, filters: LoopFilters) -> None:
+def apply_filters(frame: FrameState, filters: LoopFilters, tables: Tables) -> None:
     """Runs CDEF and the Wiener filter in place. Its margins are neither read nor left valid."""
     if not filters.any_on:
         return
     cells = FrameCells(frame)
-    deblocked = FilterInput(frame, cells)
+    deblocked = FilterInput(frame, cells, tables)
     for plane, target in enumerate(deblocked.targets):
         deblocked.dering(target, plane, filters.cdef[plane > 0])
     del deblocked  # so that its copies' memory is used again while it is in the cache
-    deringed = FilterInput(frame, cells)
+    deringed = FilterInput(frame, cells, tables)
     for plane, target in enumerate(deringed.targets):
         deringed.restore(target, plane, filters.alf[plane])

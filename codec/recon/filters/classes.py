@@ -31,9 +31,6 @@ _TEXTURES = _SHAPES * ACTIVITIES
 _FAR_START = 3 * _TEXTURES
 _BLOCK_START = _FAR_START + BANDS * _TEXTURES
 CLASSES = _BLOCK_START + KINDS * SIZES * BANDS * 3 * 4
-# [has no residual][flat, rough across or rough down][activity]
-COARSE_SHAPE = (2, 3, 4)
-COARSE_CLASSES = 24
 UNIT_CELLS = CTU // 2
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcodec.codec.format.modes import MERGE_CANDIDATES
 from segcodec.codec.format.state import (
     HISTORY,
     MAX_VECTOR,
@@ -17,7 +18,6 @@ from segcodec.codec.format.state import (
 )
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, is_bi, set_area
-from segcodec.codec.syntax.inter import MERGE_CANDIDATES
 from segcodec.kernels.distortion import sad
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
@@ -92,9 +92,9 @@ def temporal_motion(out: Motion, frame: FrameState, x: int, y: int) -> bool:
 
 
 @inline
-def _offer(candidates: Motion, count: int, motion: Motion) -> int:
+def _offer(candidates: Motion, count: int, room: int, motion: Motion) -> int:
     """Appends a motion that is new, while there is room, and returns the list's length."""
-    if count == MERGE_CANDIDATES:
+    if count >= room:
         return count
     for index in range(count):
         if same(candidates[index], motion):
@@ -150,22 +150,23 @@ def _order_by_template(candidates: Motion, count: int, frame: FrameState, block:
 def merge_candidates(candidates: Motion, cursor: Cursor, block: Block) -> int:
     """Fills MERGE_CANDIDATES entries, and returns how many of them differ."""
     frame, made, count = cursor.frame, local(Motion), 0
+    room = frame.merge_candidates
     for number in range(NEIGHBOURS):
         if number == ADJACENT:
             corner = temporal_motion(made, frame, block.x + block.width, block.y + block.height)
-            count = _offer(candidates, count, made) if corner else count
+            count = _offer(candidates, count, room, made) if corner else count
             if temporal_motion(made, frame, block.x + block.width // 2, block.y + block.height // 2):
-                count = _offer(candidates, count, made)
+                count = _offer(candidates, count, room, made)
             if count >= 2:
                 _set_mean(made, candidates[0], candidates[1])
-                count = _offer(candidates, count, made)
+                count = _offer(candidates, count, room, made)
         x, y = neighbour_position(block, number)
-        if count < MERGE_CANDIDATES - 1 and is_moving(frame, x, y):
-            count = _offer(candidates, count, motion_cell(frame, frame.picture, x, y))
+        if count < room - 1 and is_moving(frame, x, y):
+            count = _offer(candidates, count, room, motion_cell(frame, frame.picture, x, y))
     for age in range(cursor.history_count):
-        count = _offer(candidates, count, cursor.history[age])
+        count = _offer(candidates, count, room, cursor.history[age])
     clear_items(made, 1)
-    count = _offer(candidates, count, made)
+    count = _offer(candidates, count, room, made)
     if uses(frame, Tool.REORDER) and count > 1:
         _order_by_template(candidates, count, frame, block)
     for index in range(count, MERGE_CANDIDATES):

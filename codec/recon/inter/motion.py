@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from segcodec.codec.format.modes import MERGE_CANDIDATES, PRECISION_SHIFTS, SUBBLOCK_CANDIDATES
 from segcodec.codec.format.state import Block, Cursor, FrameState, Mode, Motion
 from segcodec.codec.recon.inter.candidates import merge_candidates, set_vector, vector_predictors
 from segcodec.codec.recon.inter.compensate import is_bi
 from segcodec.codec.recon.inter.warps import MAX_WARP, Candidate, subblock_candidates, warped_motion
 from segcodec.codec.recon.inter.wedges import wedge_side
-from segcodec.codec.syntax.inter import MERGE_CANDIDATES, PRECISION_SHIFTS, SUBBLOCK_CANDIDATES
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.vector import clear_items, clip, load, scratch, store, symmetric_shift

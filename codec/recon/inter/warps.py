@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcodec.codec.format.modes import SUBBLOCK_CANDIDATES
 from segcodec.codec.format.state import Block, FrameState, Motion, Tree, block_covering, motion_cell
 from segcodec.codec.recon.inter.candidates import (
     ADJACENT,
@@ -11,7 +12,6 @@ from segcodec.codec.recon.inter.candidates import (
     neighbour_position,
     set_vector,
 )
-from segcodec.codec.syntax.inter import SUBBLOCK_CANDIDATES
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record, embed
 from segcodec.kernels.vector import (

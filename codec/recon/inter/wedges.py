@@ -5,8 +5,8 @@ They are defined on the block scaled to a square, so that oblongs get angles tha
 
 import numpy as np
 
+from segcodec.codec.format.modes import WEDGE_ANGLES, WEDGES
 from segcodec.codec.format.state import Block
-from segcodec.codec.syntax.inter import WEDGE_ANGLES, WEDGES
 from segcodec.kernels.interpolate import blend_ramp
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table

@@ -1,0 +1,27 @@
+"""All that a stream's header settles about the decoding process. Nothing else looks at its version."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from segcodec.codec.format.tables import Tables
+from segcodec.codec.format.tools import Tool
+
+if TYPE_CHECKING:
+    from segcodec.codec.container import Header
+
+
+@dataclass(frozen=True)
+class Profile:
+    """The defaults are version 1's, and never change."""
+
+    tools: Tool
+    tables: Tables
+    references: int = 2  # in each list, in random access; up to MAX_REFERENCES
+    merge_candidates: int = 10  # from WEDGE_CANDIDATES to MERGE_CANDIDATES
+
+
+_BY_VERSION: dict[int, dict[str, int]] = {1: {}, 2: {}}
+
+
+def profile_of(header: "Header") -> Profile:
+    return Profile(header.tools, Tables(header.tables), **_BY_VERSION[header.version])
