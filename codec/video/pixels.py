@@ -11,8 +11,10 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video.clip import Video
+from segcodec.codec.video.colour import BT601, BT709, assumed_range, from_rgb, rescaled_luma
 from segcodec.codec.video.extras import Packet
 from segcodec.codec.video.format import (
+    CHROMA_SITINGS,
     COLOR_RANGES,
     UNSPECIFIED,
     Frame,
@@ -24,21 +26,35 @@ from segcodec.codec.video.format import (
 log = logging.getLogger(__name__)
 
 ACCURATE = Interpolation.BICUBIC | Interpolation.ACCURATE_RND | Interpolation.BITEXACT
-_BT709 = 1
+ALPHA_LOST = "the alpha channel is not stored"
+
+
+def is_rgb(source: av.VideoFormat) -> bool:
+    return source.is_rgb or source.has_palette
+
+
+def natural_layout(source: av.VideoFormat) -> tuple[str, int]:
+    """The least (chroma, depth) that holds pixels of this kind, as far as any does."""
+    if is_rgb(source):
+        chroma = "444"
+    elif len(source.components) < 3:
+        chroma = "400"
+    elif source.chroma_width(4) == 4:
+        chroma = "444"
+    else:
+        chroma = "422" if source.chroma_height(4) == 4 else "420"
+    return chroma, min(_bits(source), 12)
+
+
+def _bits(source: av.VideoFormat) -> int:
+    """The depth of the colour samples, from 8 to 16."""
+    bits = source.bits_per_pixel if source.is_bayer else max(part.bits for part in source.components)
+    return min(max(bits, 8), 16)
 
 
 def coded_format(format: VideoFormat, source: av.VideoFormat, pix_fmt: str | None = None) -> VideoFormat:
     """`format` with the layout in which to code pixels of the kind `source`. Says what that loses."""
-    colors = [component for component in source.components if not component.is_alpha]
-    rgb = source.is_rgb or source.has_palette
-    if rgb:
-        chroma = "444"
-    elif len(colors) < 3:
-        chroma = "400"
-    else:
-        chroma = "444" if source.chroma_width(4) == 4 else "422" if source.chroma_height(4) == 4 else "420"
-    bits = max((component.bits for component in colors), default=8)
-    natural = (chroma, min(max(bits, 8), 12))
+    rgb, natural = is_rgb(source), natural_layout(source)
     layout = planar_layout(pix_fmt) if pix_fmt else natural
     if layout is None or layout[1] == 11:
         raise SegcodecError(
@@ -46,19 +62,26 @@ def coded_format(format: VideoFormat, source: av.VideoFormat, pix_fmt: str | Non
         )
     format = replace(format, chroma=layout[0], depth=layout[1])
     if rgb:
-        format = replace(format, color_range="full", matrix=_BT709)
+        format = replace(format, color_range="full", matrix=BT709)
     elif source.name.startswith("yuvj"):
         format = replace(format, color_range="full")
+    elif natural[0] == "400" != format.chroma:
+        format = replace(format, color_range=format.color_range or "full")
     if format.chroma == "400":
         format = replace(format, matrix=UNSPECIFIED)
-        if chroma != "400":
+        if natural[0] != "400":
             format = replace(format, color_range="full")  # FFmpeg converts to full-range grey
-    if rgb or layout != natural or format.chroma in ("400", "444"):
+    if format.chroma in ("400", "444") or natural[0] == "400":
         format = replace(format, chroma_siting=None)
-    if rgb or bits > 12 or layout != natural or source.chroma_width(4) == 1:
-        log.info(f"converting {source.name} to {format.pix_fmt}" + (", full-range BT.709" if rgb else ""))
-    if len(colors) < len(source.components) and not source.has_palette:
-        log.warning("the alpha channel is not stored")
+    elif natural[0] == "444":
+        format = replace(format, chroma_siting="left")
+    message = f"converting {source.name} to {format.pix_fmt}" + (", full-range BT.709" if rgb else "")
+    if _bits(source) > 12 and not pix_fmt:
+        log.warning(f"{message}, as at most 12 bits are stored")
+    elif rgb or layout != natural or source.chroma_width(4) == 1 or _bits(source) > 12:
+        log.info(message)
+    if any(part.is_alpha for part in source.components) and not source.has_palette:
+        log.warning(ALPHA_LOST)
     return format
 
 
@@ -69,7 +92,19 @@ def keeps_samples(source: av.VideoFormat, format: VideoFormat) -> bool:
         ([part.bits for part in each.components], each.chroma_width(4), each.chroma_height(4))
         for each in (source, kept)
     ]
-    return not source.is_rgb and not source.has_palette and layouts[0] == layouts[1]
+    return not is_rgb(source) and layouts[0] == layouts[1]
+
+
+def colour_changes(picture: av.VideoFrame, format: VideoFormat) -> list[str]:
+    """Which of the range and the matrix a YUV picture states, and states otherwise than `format`."""
+    matrices = {
+        BT601 if code == 5 else code for code in (picture.colorspace, format.matrix)
+    }  # 5 is 6 for PAL
+    differs = {
+        "range": COLOR_RANGES[picture.color_range] not in (None, assumed_range(format)),
+        "matrix": len(matrices - {UNSPECIFIED}) > 1,
+    }
+    return [name for name in differs if differs[name]]
 
 
 class Unpacker:
@@ -80,17 +115,53 @@ class Unpacker:
         self._reformatter = VideoReformatter()
 
     def __call__(self, picture: av.VideoFrame) -> Frame:
-        format = self._format
-        if planar_layout(picture.format.name) != (format.chroma, format.depth):
+        format, source = self._format, picture.format
+        # FFmpeg's arithmetic is biased from RGB, and takes all grey for full range.
+        if is_rgb(source):
+            return self._from_rgb(picture)
+        if natural_layout(source)[0] == "400":
+            return self._from_grey(picture)
+        changes = colour_changes(picture, format)
+        if natural_layout(source)[0] == "444":  # the converted picture inherits this
+            picture.chroma_location = CHROMA_SITINGS.index(format.chroma_siting)
+        if changes or planar_layout(source.name) != (format.chroma, format.depth):
             picture = self._reformatter.reformat(
                 picture,
                 format=format.pix_fmt,
-                dst_colorspace=_BT709 if format.matrix == _BT709 else None,
-                dst_color_range=COLOR_RANGES.index(format.color_range),
+                dst_colorspace=(5 if format.matrix == BT601 else format.matrix)
+                if "matrix" in changes
+                else None,
+                dst_color_range=COLOR_RANGES.index(assumed_range(format))
+                if changes or format.color_range
+                else 0,
                 interpolation=ACCURATE,
                 threads=1,
             )
-        return tuple(_samples(plane, format).astype(format.dtype) for plane in picture.planes)
+        return tuple(samples_of(plane, format.depth).astype(format.dtype) for plane in picture.planes)
+
+    def _from_rgb(self, picture: av.VideoFrame) -> Frame:
+        format, bits = self._format, _bits(picture.format)
+        if bits == 8:
+            planes = list(picture.to_ndarray(format="rgb24", threads=1).transpose(2, 0, 1))
+        else:
+            green, blue, red = picture.reformat(format=f"gbrp{bits}le", threads=1).planes
+            planes = [samples_of(plane, bits) for plane in (red, green, blue)]
+        frame = from_rgb(planes, bits, format)
+        if format.chroma in ("400", "444"):
+            return frame[: len(format.plane_shapes)]
+        return self(tagged_picture(frame, replace(format, chroma="444")))
+
+    def _from_grey(self, picture: av.VideoFrame) -> Frame:
+        format, bits = self._format, _bits(picture.format)
+        old = COLOR_RANGES[picture.color_range] or format.color_range or "full", bits
+        new = assumed_range(format), format.depth
+        name = "gray" if bits == 8 else f"gray{bits}le"
+        if picture.format.name != name:
+            picture = picture.reformat(format=name, threads=1)
+        luma = samples_of(picture.planes[0], bits)
+        luma = luma.astype(format.dtype) if old == new else rescaled_luma(luma, old, new)
+        neutral = 1 << format.depth - 1
+        return luma, *(np.full(shape, neutral, format.dtype) for shape in format.plane_shapes[1:])
 
 
 def converted(video: Video, pix_fmt: str) -> Video:
@@ -102,9 +173,7 @@ def converted(video: Video, pix_fmt: str) -> Video:
     unpack = Unpacker(format)
 
     def convert(frame: Frame) -> Frame:
-        picture = to_picture(frame, old)
-        picture.colorspace, picture.color_range = old.matrix, COLOR_RANGES.index(old.color_range)
-        planes = unpack(picture)
+        planes = unpack(tagged_picture(frame, old))
         return TimedFrame(planes, frame.time, frame.duration) if isinstance(frame, TimedFrame) else planes
 
     items = (item if isinstance(item, Packet) else convert(item) for item in video.items or video.frames)
@@ -114,13 +183,20 @@ def converted(video: Video, pix_fmt: str) -> Video:
 def to_picture(frame: Frame, format: VideoFormat) -> av.VideoFrame:
     picture = av.VideoFrame(format.width, format.height, format.pix_fmt)
     for plane, samples in zip(picture.planes, frame, strict=True):
-        _samples(plane, format)[:] = samples
+        samples_of(plane, format.depth)[:] = samples
     return picture
 
 
-def _samples(plane: Any, format: VideoFormat) -> np.ndarray:
-    dtype = format.dtype.newbyteorder("<")
-    rows = np.frombuffer(plane, dtype).reshape(plane.height, -1)
+def tagged_picture(frame: Frame, format: VideoFormat) -> av.VideoFrame:
+    """A picture that says how to convert it."""
+    picture = to_picture(frame, format)
+    picture.colorspace, picture.color_range = format.matrix, COLOR_RANGES.index(format.color_range)
+    picture.chroma_location = CHROMA_SITINGS.index(format.chroma_siting)
+    return picture
+
+
+def samples_of(plane: Any, depth: int) -> np.ndarray:
+    rows = np.frombuffer(plane, "u1" if depth == 8 else "<u2").reshape(plane.height, -1)
     return rows[:: 1 if plane.line_size > 0 else -1, : plane.width]
 
 

@@ -8,21 +8,19 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
-from av.video.reformatter import Interpolation
 
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video.files import check_free, partial_name, publish, reporting, write_partial
-from segcodec.codec.video.format import COLOR_RANGES, Frame, VideoFormat
+from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.codec.video.paths import Numbered, StrPath
-from segcodec.codec.video.pixels import ACCURATE, intra_codec, to_picture
+from segcodec.codec.video.pixels import intra_codec
+from segcodec.codec.video.rgb import note_assumed_matrix, to_rgb
 
 log = logging.getLogger(__name__)
 
 
-def png_holds(format: VideoFormat) -> set[str]:
-    """Conversion to RGB uses up the range and the matrix, and leaves no chroma to site."""
-    holds = {"aspect", "primaries", "transfer", "matrix", "chroma_siting", "color_range"}
-    return holds - ({"color_range"} if (format.chroma, format.color_range) == ("400", "limited") else set())
+# Conversion to RGB uses up the range and the matrix, and leaves no chroma to site.
+PNG_HOLDS = {"aspect", "primaries", "transfer", "matrix", "chroma_siting", "color_range"}
 
 
 @contextmanager
@@ -34,6 +32,7 @@ def png_writer(
     existing = list(numbered.existing().values()) if numbered else [Path(path)]
     for old in existing:
         check_free(old, overwrite)
+    note_assumed_matrix(format)
     folder = partial_name(path)
     targets: list[Path] = []
 
@@ -59,21 +58,12 @@ def png_writer(
 
 
 def _encode(frame: Frame, format: VideoFormat) -> bytes:
-    shallow, deep = ("gray", "gray16be") if format.chroma == "400" else ("rgb24", "rgb48be")
-    pix_fmt = shallow if format.depth == 8 else deep
-    picture = to_picture(frame, format)
-    picture.colorspace, picture.color_range = format.matrix, COLOR_RANGES.index(format.color_range)
-    try:
-        picture = picture.reformat(
-            format=pix_fmt,
-            dst_color_range="JPEG",
-            interpolation=ACCURATE | Interpolation.FULL_CHR_H_INT,
-            threads=1,
-        )
-    except av.FFmpegError:
-        raise SegcodecError(
-            f"cannot convert colour matrix {format.matrix} to RGB; write .mkv or .y4m"
-        ) from None
+    bits = 8 if format.depth == 8 else 16
+    if format.chroma == "400":
+        image, pix_fmt = to_rgb(frame, format, bits)[..., 0].copy(), "gray" if bits == 8 else "gray16be"
+    else:
+        image, pix_fmt = to_rgb(frame, format, bits), "rgb24" if bits == 8 else "rgb48be"
+    picture = av.VideoFrame.from_ndarray(image, pix_fmt)
     picture.color_primaries, picture.color_trc = format.primaries, format.transfer
     codec = intra_codec("png", "w", format, pix_fmt)
     if format.aspect:

@@ -63,13 +63,13 @@ def create_video(
     suffix = Path(path).suffix.lower()
     if suffix not in (".y4m", ".yuv", ".mkv", ".png") and not is_special(path):
         raise SegcodecError(f"cannot write {path}: the extension must be .y4m, .yuv, .mkv or .png")
-    if suffix in (".mkv", ".png") and format.depth == 11:
-        raise SegcodecError(f"cannot write {path}: 11-bit video needs .y4m or .yuv")
+    if suffix == ".mkv" and format.depth == 11:
+        raise SegcodecError(f"cannot write {path}: FFV1 has no 11-bit video; use .y4m or .yuv")
     with ExitStack() as stack:
         if suffix == ".png":
-            from segcodec.codec.video.png import png_holds, png_writer
+            from segcodec.codec.video.png import PNG_HOLDS, png_writer
 
-            writer, holds = png_writer(path, format, overwrite), png_holds(format)
+            writer, holds = png_writer(path, format, overwrite), PNG_HOLDS
         else:
             file = stack.enter_context(open_output(path, overwrite=overwrite))
             if suffix == ".mkv":
