@@ -21,6 +21,7 @@ from segcodec.codec.video import (
     VideoWriter,
     create_video,
 )
+from segcodec.codec.video.rgb import to_rgb
 
 __all__ = [
     "Attachment",
@@ -46,4 +47,5 @@ __all__ = [
     "first_pass",
     "open_video",
     "read_info",
+    "to_rgb",
 ]

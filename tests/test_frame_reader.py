@@ -23,6 +23,7 @@ from segcodec.codec import (
     encode,
     read_info,
 )
+from segcodec.codec.video.rgb import to_rgb
 
 FORMAT = VideoFormat(24, 16)
 COUNT = 90
@@ -57,6 +58,15 @@ def test_it_behaves_as_a_list_of_the_frames(gop):
     for index in (COUNT, -COUNT - 1):
         with pytest.raises(IndexError):
             reader[index]
+
+
+@pytest.mark.parametrize("bits", [8, 16])
+def test_rgb_frames_are_arrays_and_slices_are_stacks(bits):
+    data, recon = coded()
+    reader, expected = FrameReader(data, rgb=True, bits=bits), [to_rgb(each, FORMAT, bits) for each in recon]
+    np.testing.assert_array_equal(reader[7], expected[7], strict=True)
+    np.testing.assert_array_equal(reader[48:52], np.array(expected[48:52]), strict=True)
+    assert reader[3:3].shape == (0, 16, 24, 3)
 
 
 def test_a_version_1_stream():
