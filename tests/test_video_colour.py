@@ -49,7 +49,8 @@ def test_chroma_is_taken_from_where_it_is_sited(bits, siting, x, y):
     luma, (rows, columns) = np.full((16, 16), 128, np.uint8), np.indices((8, 8))
     got = to_rgb((luma, *ramps(2 * rows + y, 2 * columns + x)), format, bits) / (2**bits - 1)
     error = 255 * (got - exact_rgb((luma, *ramps(*np.indices((16, 16)))), format))
-    assert np.abs(error[4:-4, 4:-4]).max() < 0.55
+    # Rounding gives 0.5, and the bicubic filter bends these ramps by 0.3. A wrong siting gives over 3.
+    assert np.abs(error[4:-4, 4:-4]).max() < 0.8
 
 
 def test_subsampled_rgb_says_where_its_chroma_lies(tmp_path):

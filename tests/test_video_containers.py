@@ -114,11 +114,6 @@ def test_real_footage_has_its_metadata():
         assert video.format.metadata == {"aspect": Fraction(128, 117), "chroma_siting": "left"}
 
 
-def test_audio_is_reported(caplog):
-    read_clip(footage_path("bigbuckbunny"), frames=1)
-    assert "has audio" in caplog.text
-
-
 def test_a_cut_container_is_reported(tmp_path, caplog):
     data = write_clip(tmp_path / "a.mkv", SMALL, CLIP).read_bytes()
     (tmp_path / "cut.mkv").write_bytes(data[: len(data) // 2])

@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from segcodec.codec import SegcodecError, VideoFormat, open_video
+from segcodec.codec.video.clip import Span
 from segcodec.codec.video.demux import read_container
 from segcodec.codec.video.rawname import parse_name
 
@@ -66,7 +67,7 @@ def test_ffmpeg_reads_our_y4m(tmp_path, chroma, depth):
     frames = noise_clip(format, 2)
     with (
         write_clip(tmp_path / "a.y4m", format, frames).open("rb") as file,
-        read_container(file, None, None) as video,
+        read_container(file, None, None, Span()) as video,
     ):
         assert_same_frames(list(video), frames)
     assert video.format.fps == format.fps and format.metadata.items() <= video.format.metadata.items()
@@ -188,7 +189,7 @@ def test_y4m_named_yuv_is_read_by_its_header(read, caplog):
         ("a.y4m", y4m("W4 H4"), {}, "frame 1 does not start with FRAME"),
         ("a.y4m", y4m("W6"), {}, "no valid H tag"),
         ("a.y4m", y4m("W6 H4 Fx"), {}, "bad F tag"),
-        ("a.y4m", y4m("W6 H4 C420p16"), {}, "'420p16' is not supported"),
+        ("a.y4m", y4m("W6 H4 C420p32"), {}, "'420p32' is not supported"),
         ("a.y4m", y4m("W99999 H4"), {}, "16384"),
         ("a.y4m", b"YUV4MPEG2 W6 H4", {}, "no end"),
         ("a.y4m", b"YUV4MPEG2 W6 H4\n", {}, "no frames"),

@@ -1,119 +1,265 @@
-"""Reads containers and images through PyAV."""
+"""Reads containers through PyAV."""
 
 import logging
-import math
 import re
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from itertools import chain
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import av
-import av.filter
-import av.logging
+from av.codec.context import Flags
+from av.stream import Disposition
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.video.clip import DEFAULT_FPS, Video
-from segcodec.codec.video.files import open_input
-from segcodec.codec.video.format import (
-    CHROMA_SITINGS,
-    COLOR_RANGES,
-    MASTERING_UNITS,
-    ContentLight,
-    Frame,
-    MasteringDisplay,
-    VideoFormat,
-    snap_to_ntsc,
-)
-from segcodec.codec.video.pixels import Unpacker, coded_format, keeps_samples
+from segcodec.codec.video.clip import DEFAULT_FPS, OUT_OF_STEP, Item, Span, Video
+from segcodec.codec.video.describe import Converter, Shot
+from segcodec.codec.video.extras import Extras, Packet
+from segcodec.codec.video.format import snap_to_ntsc
+from segcodec.codec.video.libav import fraction, open_container
+from segcodec.codec.video.pixels import ALPHA_LOST
+from segcodec.codec.video.tiles import read_tiled
+from segcodec.codec.video.timeline import Timeline
+from segcodec.codec.video.tracks import OtherTracks
 
 log = logging.getLogger(__name__)
 
 _FIELD_ORDERS = {2: "top-first", 3: "bottom-first", 4: "top-first", 5: "bottom-first"}  # AVFieldOrder
-_DYNAMIC_HDR = {"DYNAMIC_HDR_PLUS", "DOVI_RPU_BUFFER", "DOVI_METADATA", "DYNAMIC_HDR_VIVID"}
+# How far the file is read ahead of the decoder, so that the other tracks' packets come in time.
+_READ_AHEAD = 2  # seconds
+_MAX_HELD = 64 << 20  # bytes, of the picture's packets and again of the others
+_DRIFT = Fraction(1, 10)  # seconds by which sound may be out of step before people notice
+
+
+class _Timed(NamedTuple):
+    shot: Shot
+    number: int
+    time: Fraction
+    duration: Fraction
 
 
 @contextmanager
-def read_container(file: BinaryIO, pix_fmt: str | None, fps: Fraction | None) -> Iterator[Video]:
-    with _open(file) as (container, stream):
-        for kind in ("audio", "subtitles"):
-            if getattr(container.streams, kind):
-                log.warning(f"the input has {kind}, which segcodec does not store")
-        pictures = _pictures(container, stream)
-        first = next(pictures)
-        rate = _rate(stream)
-        format = _format(stream, first, pix_fmt, fps or rate)
-        total = stream.frames
-        if not total and container.duration and len(container.streams) == 1:
-            total = round(
-                Fraction(container.duration - max(container.start_time or 0, 0), av.time_base) * rate
-            )
-        yield Video(
+def read_container(file: BinaryIO, pix_fmt: str | None, fps: Fraction | None, span: Span) -> Iterator[Video]:
+    """The video from the span's first frame, which sets the format. Times count from the file's first."""
+    with open_container(file) as container:
+        if shot := read_tiled(container, file):
+            if span.seek:
+                raise span.no_frames()
+            convert = Converter(shot, pix_fmt, fps or DEFAULT_FPS, 0)
+            yield Video(convert.format, iter([convert(shot, 0)]), 1, convert.exact)
+            return
+        reading = _Reading(container, fps, span)
+        events = iter(reading)
+        packets, first = reading.skip(events)
+        convert = Converter(first.shot, pix_fmt, fps or reading.rate, span.seek)
+        format = convert.format
+
+        def items() -> Iterator[Item]:
+            for event in chain[Packet | _Timed](packets, [first], events):
+                if isinstance(event, Packet):
+                    yield event
+                    continue
+                if event.shot.picture.is_corrupt:
+                    log.warning(f"frame {event.number} of the input is damaged")
+                yield format.shown_at(convert(event.shot, event.number), *event[1:])
+
+        yield Video.interleaved(
             format,
-            _frames(chain([first], pictures), format, timed=fps is None),
-            total or None,
-            keeps_samples(first.format, format),
+            items(),
+            frame_count=reading.declared_frames(),
+            exact=convert.exact,
+            extras=reading.extras,
+            left_out=tuple(reading.others.left_out),
+            skip_packets=reading.others.stop,
         )
 
 
-def read_images(paths: dict[int, Path], pix_fmt: str | None, fps: Fraction | None) -> Video:
-    def load(path: Path) -> Iterator[tuple[Any, av.VideoFrame]]:
+def read_first_picture(file: BinaryIO) -> Shot:
+    with open_container(file) as container:
+        if shot := read_tiled(container, file):
+            return shot
+        reading = _Reading(container, None, Span(0, 1))
+        return reading.skip(iter(reading))[1].shot
+
+
+class _Reading:
+    """One pass over a container: timed pictures and the other tracks' packets, in order of time."""
+
+    def __init__(self, container: Any, fps: Fraction | None, span: Span) -> None:
+        self._container, self._fps, self._span = container, fps, span
+        self._stream = stream = _main_stream(container)
+        stream.cctx.flags |= Flags.unaligned  # or it rounds a crop on the left down
+        if any(name.lower() == "alpha_mode" and value == "1" for name, value in stream.metadata.items()):
+            log.warning(ALPHA_LOST)  # WebM has it beside the picture
+        self.rate = _rate(stream)
+        self.others = OtherTracks(container, stream)
+        self.extras = Extras()  # known from the first picture on
+        self._tick = fraction(stream.time_base) or 1 / self.rate
+        self._timeline = Timeline[Shot](self.rate, self._tick)
+        self._first_aspect = stream.cctx.sample_aspect_ratio
+        self._crop = stream.cctx.coded_side_data.get("frame_cropping")
+        self._count = 0  # pictures given
+        self._origin = Fraction(0)  # the first picture's timestamp
+        self._start = self._end = Fraction(0)  # the times of the span's first picture, and after the latest
+        self._drifted = False
+        self._latest_pts: int | None = None
+        self._reordered = False  # whether the packets' stamps have been seen to be in display order
+        self._fault: str | None = None  # why reading stopped early
+
+    def __iter__(self) -> Iterator[Packet | _Timed]:
+        for step in self._pictures():
+            if step is None:  # too many packets are waiting for the picture
+                yield next(self._packets(None))
+                continue
+            timed = self._place(*step)
+            yield from self._packets(timed.time)
+            yield timed
+            if self._count == self._span.stop:
+                yield from self._packets(timed.time + timed.duration)
+                return
+        self._check_end()
+        yield from self._packets(None)
+
+    def skip(self, events: Iterator[Packet | _Timed]) -> tuple[list[Packet], _Timed]:
+        """The span's first picture, and the packets before it that it needs."""
+        packets = []
+        for event in events:
+            if isinstance(event, Packet):
+                packets.append(event)
+            elif event.number == self._span.seek:
+                return packets, event
+            else:
+                packets = self.extras.needed_from(event.time, packets)
+        raise self._span.no_frames()
+
+    def declared_frames(self) -> int | None:
+        container = self._container
+        if self._stream.frames or not container.duration or len(container.streams) > 1:
+            return self._stream.frames or None
+        return round(
+            Fraction(container.duration - max(container.start_time or 0, 0), av.time_base) * self.rate
+        )
+
+    def _packets(self, time: Fraction | None) -> Iterator[Packet]:
+        if not self.others.held:
+            return iter(())
+        shifts = [shift + self._origin for shift in self._timeline.shifts]
+        return self.others.take(None if time is None else time + self._origin, shifts or [Fraction(0)])
+
+    def _place(self, shot: Shot, time: Fraction, duration: Fraction) -> _Timed:
+        number, self._end = self._count, time + duration
+        self._count += 1
+        if number == 0:
+            self._origin = -next(iter(self._timeline.shifts), Fraction(0))
+            self.extras = self.others.extras(self._origin)
+        if number == self._span.seek:
+            self._start = time
+        if not self._fps or number < self._span.seek:
+            return _Timed(shot, number, time, duration)
+        steady = self._start + (number - self._span.seek) / self._fps
+        if self.others and not self._drifted and abs(steady - time) > _DRIFT:
+            log.warning(OUT_OF_STEP)
+            self._drifted = True
+        return _Timed(shot, number, steady, 1 / self._fps)
+
+    def _pictures(self) -> Iterator[tuple[Shot, Fraction, Fraction] | None]:
+        """All that can be decoded. A fault is left for later, as it may lie past the frames wanted."""
         try:
-            with open_input(path) as file, _open(file) as (container, stream):
-                yield stream, next(_pictures(container, stream))
-        except SegcodecError as error:
-            raise SegcodecError(f"{path.name}: {error}") from None
+            for packet in self._read_ahead():
+                if packet is None:
+                    yield None
+                else:
+                    yield from self._decode(packet)
+        except av.FFmpegError as error:
+            self._fault = error.strerror
+        if self._fault is None or self._is_cut():
+            with suppress(av.FFmpegError):
+                yield from self._decode(None)
+        yield from self._timeline.finish()
 
-    if not paths:
-        raise SegcodecError("no file matches the pattern")
-    if missing := max(paths) - min(paths) + 1 - len(paths):
-        log.warning(f"{missing} of the images from {min(paths)} to {max(paths)} are missing")
-    if fps is None:
-        log.info(f"reading {len(paths)} images at {DEFAULT_FPS} fps (assumed)")
-    ((format, kind),) = (
-        (_format(*image, pix_fmt, fps or DEFAULT_FPS), image[1].format) for image in load(paths[min(paths)])
-    )
-    pictures = (picture for path in paths.values() for _, picture in load(path))
-    return Video(format, _frames(pictures, format, timed=False), len(paths), keeps_samples(kind, format))
+    def _read_ahead(self) -> Iterator[Any]:
+        """The picture's packets, each once the others have been read well past it. None asks for room."""
+        waiting: deque[Any] = deque()
+        size, others = 0, self.others
+
+        def is_far_enough() -> bool:
+            first, last = (each.pts if each.dts is None else each.dts for each in (waiting[0], waiting[-1]))
+            if first is None or last is None:
+                return len(waiting) > _READ_AHEAD * self.rate
+            return abs(last - first) * self._tick > _READ_AHEAD and others.started
+
+        try:
+            for packet in self._container.demux():
+                if packet.is_corrupt and self._is_cut():
+                    continue
+                if packet.stream_index != self._stream.index:
+                    others.add(packet)
+                elif packet.size:
+                    waiting.append(packet)
+                    size += packet.size
+                while waiting and (not others or max(size, others.held) > _MAX_HELD or is_far_enough()):
+                    size -= waiting[0].size
+                    yield waiting.popleft()
+                while others.held > _MAX_HELD:
+                    yield None
+        except av.FFmpegError:
+            yield from waiting
+            raise
+        yield from waiting
+
+    def _decode(self, packet: Any) -> Iterator[tuple[Shot, Fraction, Fraction]]:
+        stream, codec = self._stream, self._stream.cctx
+        if packet is not None and packet.pts is not None:
+            self._reordered |= self._latest_pts is not None and packet.pts < self._latest_pts
+            self._latest_pts = packet.pts
+        field_order = _FIELD_ORDERS.get(codec.field_order, "progressive")
+        for picture in codec.decode(packet):
+            if self._crop:
+                sides = struct.unpack("<4I", self._crop)
+                picture.crop_top, picture.crop_bottom, picture.crop_left, picture.crop_right = sides
+                picture.apply_cropping(unaligned=True)
+            # The container's word stands until the coded stream changes its own.
+            source = stream if codec.sample_aspect_ratio == self._first_aspect else codec
+            shot = Shot(picture, fraction(source.sample_aspect_ratio), field_order)
+            stamp = picture.best_effort_timestamp if picture.pts is None else picture.pts
+            # An interlaced picture may be given the duration of one field.
+            duration = max(picture.duration * self._tick, picture.interlaced_frame / self.rate)
+            self._timeline.shuffled = codec.reorder_depth > 0 and not self._reordered and stamp is not None
+            yield from self._timeline.add(shot, None if stamp is None else stamp * self._tick, duration)
+
+    def _is_cut(self) -> bool:
+        """Whether the file's index lists pictures past its end."""
+        entries, size = self._stream.index_entries, self._container.size
+        return bool(size and len(entries) and entries[-1].size and entries[-1].pos + entries[-1].size > size)
+
+    def _check_end(self) -> None:
+        count, seek = self._count, self._span.seek
+        advice = f"; --frames {count - seek} takes the frames before that" if count > seek else ""
+        if self._is_cut():
+            raise SegcodecError(f"it is cut short at frame {count}{advice}")
+        if not count and not self._container.size and "mp4" in self._container.format.name:
+            advice = "; an MP4 may need a path, not a pipe"
+        if self._fault:
+            raise SegcodecError(f"cannot decode frame {count}: {self._fault}{advice}")
+        if not count:
+            raise SegcodecError(f"it has no frames{advice}")
+        # FFmpeg takes a cut in most containers for the end of the file.
+        declared, end = _duration(self._container, self._stream), float(self._origin + self._end)
+        if self._timeline.shifts and declared > end + 2 / self.rate:
+            log.warning(f"the input seems cut short: it declares {declared:.2f} s, but ends at {end:.2f} s")
 
 
-@contextmanager
-def _open(file: BinaryIO) -> Iterator[tuple[Any, Any]]:
-    try:
-        # A file object keeps the name from being read as a URL, and the list keeps playlists off the network.
-        container = av.open(file, "r", options={"protocol_whitelist": "file"})
-    except (av.FFmpegError, OSError):
-        raise SegcodecError(
-            "it is damaged, or is not a kind of video that FFmpeg knows; raw video needs --size WxH"
-        ) from None
-    with container:
-        stream = container.streams.best("video")
-        if stream is None or stream.codec_context is None:
-            raise SegcodecError("it has no video stream that FFmpeg can decode")
-        yield container, stream
-
-
-def _pictures(container: Any, stream: Any) -> Iterator[av.VideoFrame]:
-    """At least one picture."""
-    decoded, end = 0, 0.0
-    try:
-        for picture in container.decode(stream):
-            if picture.is_corrupt:
-                log.warning(f"frame {decoded} of the input is damaged")
-            decoded += 1
-            end = (picture.time or 0) + float((picture.duration or 0) * stream.time_base)
-            yield picture
-    except av.FFmpegError as error:
-        hint = "" if decoded or container.size else "; an MP4 may need a path, not a pipe"
-        raise SegcodecError(f"cannot decode frame {decoded}: {error.strerror}{hint}") from None
-    if not decoded:
-        raise SegcodecError("it has no frames")
-    # FFmpeg takes a cut in most containers for the end of the file.
-    if end and (declared := _duration(container, stream)) > end + 2 / _rate(stream):
-        log.warning(f"the input seems cut short: it declares {declared:.2f} s, but ends at {end:.2f} s")
+def _main_stream(container: Any) -> Any:
+    stream = container.streams.best("video")
+    if stream is not None and stream.disposition & Disposition.attached_pic:  # only a cover
+        moving = (each for each in container.streams.video if not each.disposition & Disposition.attached_pic)
+        stream = next(moving, stream)
+    if stream is None or stream.cctx is None:
+        raise SegcodecError("it has no video stream that FFmpeg can decode")
+    return stream
 
 
 def _duration(container: Any, stream: Any) -> float:
@@ -126,107 +272,8 @@ def _duration(container: Any, stream: Any) -> float:
 
 def _rate(stream: Any) -> Fraction:
     """The nominal rate, unless the timestamps vary so much that only their average makes sense."""
-    nominal = _fraction(stream.guessed_rate)
+    nominal = fraction(stream.guessed_rate)
     # The average is made up where there are no timestamps.
-    average = None if stream.start_time is None else _fraction(stream.average_rate)
+    average = None if stream.start_time is None else fraction(stream.average_rate)
     rate = average if nominal and average and nominal > 1.5 * average else nominal or average or DEFAULT_FPS
     return snap_to_ntsc(rate, 0.0001)  # FFmpeg reads Matroska's 60000/1001 as 19001/317
-
-
-def _fraction(ratio: Any) -> Fraction | None:
-    """PyAV's ratio, which is zero where it is unknown."""
-    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
-
-
-def _frames(pictures: Iterable[av.VideoFrame], format: VideoFormat, timed: bool) -> Iterator[Frame]:
-    unpack = Unpacker(format)
-    origin = None
-    previous = -1 / format.fps
-    for index, picture in enumerate(pictures):
-        if (picture.width, picture.height) != (format.width, format.height):
-            raise SegcodecError(
-                f"the size changes from {format.width}x{format.height} to {picture.width}x{picture.height} "
-                f"at frame {index}; encode each part by itself"
-            )
-        time = previous + 1 / format.fps
-        if timed and picture.pts is not None and picture.time_base:
-            stamp = picture.pts * picture.time_base
-            if origin is None or stamp - origin <= previous:  # the start, or a break in the timestamps
-                origin = stamp - time
-            time = stamp - origin
-            # Containers round a constant rate to their clock, often to milliseconds.
-            steady = index / format.fps
-            if abs(time - steady) < max(1 * picture.time_base, Fraction(1, 1000)) and steady > previous:
-                time = steady
-        previous = time
-        try:
-            frame = unpack(picture)
-        except av.FFmpegError as error:
-            raise SegcodecError(f"cannot convert {picture.format.name}: {error.strerror}") from None
-        yield format.shown_at(frame, index, time)
-
-
-def _format(stream: Any, picture: av.VideoFrame, pix_fmt: str | None, fps: Fraction) -> VideoFormat:
-    side_data = {data.type.name: bytes(data) for data in picture.side_data.values()}
-    if _DYNAMIC_HDR & side_data.keys():
-        log.warning("dynamic HDR metadata, such as Dolby Vision's, is not stored")
-    if "ICC_PROFILE" in side_data:
-        log.warning("the ICC profile is not stored")
-    rotation, mirrored = _orientation(side_data.get("DISPLAYMATRIX"))
-    light = side_data.get("CONTENT_LIGHT_LEVEL")
-    format = VideoFormat(
-        picture.width,
-        picture.height,
-        fps=fps,
-        aspect=_fraction(stream.sample_aspect_ratio),
-        color_range=COLOR_RANGES[picture.color_range],
-        chroma_siting=_siting(picture),
-        field_order=_FIELD_ORDERS.get(stream.codec_context.field_order, "progressive"),
-        primaries=picture.color_primaries,
-        transfer=picture.color_trc,
-        matrix=picture.colorspace,
-        rotation=rotation,
-        mirrored=mirrored,
-        mastering_display=_mastering_display(side_data.get("MASTERING_DISPLAY_METADATA")),
-        content_light=ContentLight(*struct.unpack_from("2I", light)) if light else None,
-    )
-    return coded_format(format, picture.format, pix_fmt)
-
-
-def _orientation(matrix: bytes | None) -> tuple[int, bool]:
-    if matrix is None:
-        return 0, False
-    a, b, _, c, d = struct.unpack_from("5i", matrix)
-    mirrored = a * d < b * c
-    angle = -math.degrees(math.atan2(b, -a if mirrored else a))
-    rotation = 90 * round(angle / 90)
-    if abs(angle - rotation) > 1:
-        log.warning(f"a rotation of {angle:.0f} degrees is stored as {rotation}")
-    return rotation % 360, mirrored
-
-
-def _mastering_display(data: bytes | None) -> MasteringDisplay | None:
-    if data is None:
-        return None
-    terms = struct.unpack_from("20i", data)  # AVMasteringDisplayMetadata starts with ten ratios
-    ratios = zip(terms[::2], terms[1::2], MASTERING_UNITS, strict=True)
-    return MasteringDisplay(*(round(top * unit / bottom) if bottom else 0 for top, bottom, unit in ratios))
-
-
-def _siting(picture: av.VideoFrame) -> str | None:
-    """PyAV has no attribute for chroma siting, but FFmpeg's showinfo filter logs it."""
-    graph = av.filter.Graph()
-    source = graph.add_buffer(
-        width=picture.width, height=picture.height, format=picture.format, time_base=Fraction(1)
-    )
-    graph.link_nodes(source, graph.add("showinfo", "checksum=0"), graph.add("buffersink")).configure()
-    level = av.logging.get_level()
-    av.logging.set_level(av.logging.INFO)
-    try:
-        with av.logging.Capture() as lines:
-            graph.vpush(picture)
-            graph.vpull()
-    finally:
-        av.logging.set_level(level)
-    match = re.search(r" cl:(\w+)", "".join(text for _, _, text in lines))
-    return match[1] if match and match[1] in CHROMA_SITINGS else None

@@ -140,8 +140,7 @@ class VideoFormat:
     @property
     def pix_fmt(self) -> str:
         """The name in FFmpeg's style, such as yuv420p or gray10le."""
-        base = "gray" if self.chroma == "400" else f"yuv{self.chroma}p"
-        return base if self.depth == 8 else f"{base}{self.depth}le"
+        return planar_name(self.chroma, self.depth)
 
     @property
     def frame_bytes(self) -> int:
@@ -207,6 +206,11 @@ METADATA_LABELS = {name: name.replace("_", " ") for name in METADATA_DEFAULTS} |
     "mirrored": "mirroring",
     "content_light": "content light level",
 }
+
+
+def planar_name(chroma: str, depth: int) -> str:
+    base = "gray" if chroma == "400" else f"yuv{chroma}p"
+    return base if depth == 8 else f"{base}{depth}le"
 
 
 def planar_layout(pix_fmt: str) -> tuple[str, int] | None:

@@ -66,7 +66,8 @@ def coded_format(format: VideoFormat, source: av.VideoFormat, pix_fmt: str | Non
     elif source.name.startswith("yuvj"):
         format = replace(format, color_range="full")
     elif natural[0] == "400" != format.chroma:
-        format = replace(format, color_range=format.color_range or "full")
+        # Grey images claim matrix 0, which is RGB itself.
+        format = replace(format, color_range=format.color_range or "full", matrix=format.matrix or BT709)
     if format.chroma == "400":
         format = replace(format, matrix=UNSPECIFIED)
         if natural[0] != "400":
@@ -211,13 +212,15 @@ def packed_layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Ca
             f"unknown pixel format {pix_fmt!r}; use FFmpeg's names, such as yuv420p, yuv422p10le or nv12"
         ) from None
     format = coded_format(base, source)
-    unpack = Unpacker(format)
-    return (
-        format,
-        frame_bytes,
-        lambda data: unpack(decoder.decode(av.Packet(data))[0]),
-        keeps_samples(source, format),
-    )
+    unpacker = Unpacker(format)
+
+    def unpack(data: bytes) -> Frame:
+        [picture] = decoder.decode(av.Packet(data))
+        if base.color_range:
+            picture.color_range = COLOR_RANGES.index(base.color_range)
+        return unpacker(picture)
+
+    return format, frame_bytes, unpack, keeps_samples(source, format)
 
 
 def intra_codec(name: str, mode: Any, format: VideoFormat, pix_fmt: str) -> Any:

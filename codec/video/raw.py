@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
 from itertools import count
 from typing import BinaryIO
@@ -54,7 +55,7 @@ def read_raw(
     pix_fmt = pix_fmt or hints.pix_fmt or "yuv420p"
     if size is None:
         raise SegcodecError("raw video needs --size WxH, or a name such as clip_416x240_50.yuv")
-    format, frame_bytes, unpack, exact = _layout(
+    format, frame_bytes, unpack, exact = raw_layout(
         VideoFormat(*size, fps=fps or hints.fps or DEFAULT_FPS), pix_fmt
     )
     layout = f"{format.width}x{format.height}{origins[0]}, {pix_fmt}{origins[1]}"
@@ -89,11 +90,11 @@ def read_raw(
     return Video(format, frames(), total, exact), first
 
 
-def _layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame], bool]:
+def raw_layout(base: VideoFormat, pix_fmt: str) -> tuple[VideoFormat, int, Callable[[bytes], Frame], bool]:
     """The frames' format, the bytes that one takes in the file, how to unpack them, and whether exactly."""
     if layout := planar_layout(pix_fmt):
-        color_range = "full" if pix_fmt.startswith("yuvj") else None
-        format = VideoFormat(base.width, base.height, *layout, base.fps, color_range=color_range)
+        color_range = "full" if pix_fmt.startswith("yuvj") else base.color_range
+        format = replace(base, chroma=layout[0], depth=layout[1], color_range=color_range)
         return format, format.frame_bytes, lambda data: unpack_planes(data, format), True
     from segcodec.codec.video.pixels import packed_layout
 

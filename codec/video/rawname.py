@@ -5,7 +5,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
-from segcodec.codec.video.format import planar_layout, snap_to_ntsc
+from segcodec.codec.video.format import planar_layout, planar_name, snap_to_ntsc
 
 _SIZES = {"sqcif": (128, 96), "qcif": (176, 144), "cif": (352, 288), "4cif": (704, 576)}
 _PACKED = {
@@ -15,6 +15,11 @@ _PACKED = {
     **dict.fromkeys(("p010", "p010le"), "p010le"),
     "rgb": "rgb24",
 }
+# FFmpeg's other names that cannot be anything else. Without an ending, deep samples are little-endian.
+_FULL_NAME = (
+    r"(yuv4\d\dp|gray)(1[46](le)?|\d+be)|(yuva4\d\dp|gbra?p|yuv(410|411|440)p)(\d+([lb]e)?)?|yuvj4\d\dp|"
+    r"(p[024]1[026]|rgb48|bgr48|rgba64|bgra64)([lb]e)?|argb|abgr|yvyu422"
+)
 RAW_SUFFIXES = {".yuv", ".raw", ".gray", *(f".{name}" for name in _PACKED)}
 
 
@@ -37,6 +42,8 @@ def parse_name(name: str) -> NameHints:
             size, after_size = _SIZES[word], True
         elif word in _PACKED:
             packed = _PACKED[word]
+        elif re.fullmatch(_FULL_NAME, word):
+            packed = word + "le" * bool(re.search(r"(p|y)\d+$|48$|64$", word))
         elif layout := planar_layout(word):
             chroma, depth = layout[0], layout[1] if layout[1] > 8 else depth
         elif (match := re.fullmatch(r"(yuv|p|i)?(400|420|422|444)p?", word)) and (size or match[1]):
@@ -47,7 +54,7 @@ def parse_name(name: str) -> NameHints:
             # A bare number is a rate only straight after the size, where 1080p would be a height.
             if match[2] in ("fps", "hz") or (follows_size and float(match[1]) <= 300):
                 fps = _rate(match[1])
-    planar = f"yuv{chroma or 420}p" + (f"{depth}le" if depth and depth > 8 else "")
+    planar = planar_name(chroma or "420", depth or 8)
     return NameHints(size, planar if chroma else packed or (planar if depth else None), fps)
 
 

@@ -34,6 +34,7 @@ _SIGNATURES = {
     "a PNG image": rb"\x89PNG\r\n",
 }
 _STREAM_MAGIC = rb"SGC[\x01-\x08]"  # then the version
+_PLAYLIST = rb"#EXTM3U|ffconcat "
 _CONTAINER_SUFFIXES = {".mp4", ".mov", ".mkv", ".webm", ".avi", ".ts", ".mpg", ".flv", ".mxf", ".gif", ".jpg"}
 
 
@@ -95,9 +96,9 @@ def _start(
 ) -> tuple[Video, int | None]:
     """The right reader's video, and the index of the frame that it starts at, or None if it is the span."""
     if isinstance(source, Numbered):
-        from segcodec.codec.video.demux import read_images
+        from segcodec.codec.video.images import read_images
 
-        return read_images(source.existing(), pix_fmt, fps), 0
+        return read_images(source.existing(), pix_fmt, fps, span), span.seek
     head, file = sniff(source, 16)
     if re.match(_STREAM_MAGIC, head):
         if open_stream is None:
@@ -116,7 +117,7 @@ def _start(
         )
     from segcodec.codec.video.demux import read_container
 
-    return stack.enter_context(read_container(file, pix_fmt, fps)), 0
+    return stack.enter_context(read_container(file, pix_fmt, fps, span)), span.seek
 
 
 def _changed(video: Video, pix_fmt: str | None, fps: Fraction | None) -> Video:
@@ -136,6 +137,8 @@ def _changed(video: Video, pix_fmt: str | None, fps: Fraction | None) -> Video:
 def _is_raw(path: StrPath, head: bytes, size: tuple[int, int] | None) -> bool:
     if not head:
         raise SegcodecError("it is empty")
+    if re.match(_PLAYLIST, head):
+        raise SegcodecError("it is a playlist, and only the file named is read; give the video's own file")
     suffix = Path(path).suffix.lower()
     kind = next((kind for kind, magic in _SIGNATURES.items() if re.match(magic, head, re.DOTALL)), None)
     if suffix in RAW_SUFFIXES and kind:

@@ -1,0 +1,88 @@
+"""Opens containers with PyAV, and translates between its objects and our plain ones."""
+
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from typing import Any, BinaryIO
+
+import av
+from av.packet import PacketSideData, packet_sidedata_type_from_literal
+
+from segcodec.codec.errors import SegcodecError
+from segcodec.codec.video.extras import Packet, Track
+
+_SKIP_SAMPLES = struct.Struct("<II2x")  # from the start, and from the end
+# Side data that a decoder needs, and whose layout FFmpeg defines byte by byte.
+_SIDE_DATA = {"new_extradata", "param_change", "jp_dual_mono", "webvtt_identifier", "webvtt_settings"}
+
+
+@contextmanager
+def open_container(file: BinaryIO) -> Iterator[Any]:
+    unknown = SegcodecError(
+        "it is damaged or cut short, or is not a kind of video that FFmpeg knows; raw video needs --size WxH"
+    )
+    try:
+        # A file object keeps the name from being read as a URL. With no protocol, nothing else can be opened.
+        container = av.open(file, "r", container_options={"protocol_whitelist": "none"})
+    except (av.FFmpegError, OSError):
+        raise unknown from None
+    with container:
+        if container.format.name == "tty":  # which would draw any text
+            raise unknown
+        yield container
+
+
+def fraction(ratio: Any) -> Fraction | None:
+    """PyAV's ratio, which is zero where it is unknown."""
+    return Fraction(ratio.numerator, ratio.denominator) if ratio else None
+
+
+def plain_packet(packet: Any, track: int, pts: int) -> Packet:
+    side_data = {each.data_type: bytes(each) for each in packet.iter_sidedata()}
+    skip = side_data.get("skip_samples")
+    return Packet(
+        track,
+        pts,
+        max(packet.duration or 0, 0),
+        bytes(packet),
+        packet.is_keyframe,
+        _SKIP_SAMPLES.unpack(skip)[1] if skip else 0,
+        tuple(pair for pair in side_data.items() if pair[0] in _SIDE_DATA),
+    )
+
+
+def av_packet(packet: Packet, time_base: Fraction) -> Any:
+    made = av.Packet(packet.data)
+    made.pts = made.dts = packet.pts
+    made.duration, made.time_base, made.is_keyframe = packet.duration, time_base, packet.key
+    side_data: list[Any] = [pair for pair in packet.side_data if pair[0] in _SIDE_DATA and pair[1]]
+    if packet.padding:
+        side_data.append(("skip_samples", _SKIP_SAMPLES.pack(0, packet.padding)))
+    for name, data in side_data:
+        each = PacketSideData(packet_sidedata_type_from_literal(name), len(data))  # type: ignore[call-arg]
+        each.update(data)
+        made.set_sidedata(each)
+    return made
+
+
+def open_decoder(track: Track) -> Any:
+    with failing_as(f"cannot decode {track}"):
+        codec: Any = av.CodecContext.create(track.codec, "r")
+        if codec.type != track.kind:
+            raise ValueError(f"{track.codec} is not for {track.kind}")
+        codec.extradata, codec.pkt_timebase = track.extradata or None, track.time_base
+        if track.kind == "audio":
+            codec.sample_rate, codec.layout, codec.bit_rate = track.sample_rate, track.layout, track.bit_rate
+            codec.options = {"block_align": track.block_align}
+        codec.open()
+    return codec
+
+
+@contextmanager
+def failing_as(action: str) -> Iterator[None]:
+    """Turn FFmpeg's or PyAV's refusal into a message."""
+    try:
+        yield
+    except (av.FFmpegError, ValueError, OverflowError) as error:
+        raise SegcodecError(f"{action}: {getattr(error, 'strerror', None) or error}") from None
