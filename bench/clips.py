@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 
-from segcodec.codec.errors import SegcodecError
-from segcodec.codec.video import Video, VideoFormat, create_video, open_video
+from segcodec.codec import SegcodecError, Video, VideoFormat, create_video, open_video
 from segcodec.codec.video.format import Frame
 from segcodec.codec.video.rawname import RAW_SUFFIXES
 
@@ -26,6 +25,7 @@ class Source:
     pix_fmt: str | None = None
     fps: Fraction | None = None
     frames: int | None = None
+    model: str | None = None  # for a stream that needs one
 
     @classmethod
     def raw(cls, path: Path, format: VideoFormat) -> "Source":
@@ -34,7 +34,9 @@ class Source:
     def video(self) -> AbstractContextManager[Video]:
         raw = self.path.suffix.lower() not in {*_SELF_DESCRIBING, ".sgc"}
         size, pix_fmt = (self.size, self.pix_fmt) if raw else (None, None)
-        return open_video(self.path, size=size, pix_fmt=pix_fmt, fps=self.fps, frames=self.frames)
+        return open_video(
+            self.path, size=size, pix_fmt=pix_fmt, fps=self.fps, frames=self.frames, model=self.model
+        )
 
     @contextmanager
     def open(self) -> Iterator[tuple[VideoFormat, Iterator[Frame]]]:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from segcodec.codec.video import VideoFormat
+from segcodec.codec.video.colour import assumed_range, levels
 from segcodec.codec.video.format import UNSPECIFIED, Frame
 
 _BT601 = frozenset((5, 6))  # H.273 gives this one matrix two codes
@@ -31,15 +32,10 @@ def as_reference(
 
 
 def _in_other_range(frame: Frame, format: VideoFormat) -> Frame:
-    peak, unit = 2**format.depth - 1, 2 ** (format.depth - 8)
-    # (zero, span) of Y, U and V, from H.273.
-    limited = [(16 * unit, 219 * unit), *[(128 * unit, 224 * unit)] * 2]
-    full = [(0, peak), *[(128 * unit, peak)] * 2]
-    old, new = (full, limited) if format.color_range == "full" else (limited, full)
-    return tuple(
-        ((np.arange(peak + 1) - zero) / span * new_span + new_zero)
-        .round()
-        .clip(0, peak)
-        .astype(format.dtype)[plane]
-        for plane, (zero, span), (new_zero, new_span) in zip(frame, old, new, strict=False)
+    new = "limited" if format.color_range == "full" else "full"
+    (zeros, spans), (new_zeros, new_spans) = (
+        levels(name, format.depth) for name in (assumed_range(format), new)
     )
+    samples = np.arange(2**format.depth)[:, None]
+    tables = ((samples - zeros) / spans * new_spans + new_zeros).round().clip(0, samples[-1]).T
+    return tuple(table.astype(format.dtype)[plane] for table, plane in zip(tables, frame, strict=False))

@@ -5,13 +5,13 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from skimage.color import ycbcr2rgb
 from skimage.io import imsave
 from skimage.util import view_as_windows
 
 from segcodec.bench.clips import Source
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.format import Frame
+from segcodec.codec.video.rgb import to_rgb
 
 SIDE = 112
 
@@ -35,15 +35,9 @@ class Spot:
         return cls(index, range(top, top + height), range(left, left + width))
 
     def save(self, source: Source, path: Path) -> None:
-        """As a PNG, taking the video for limited-range BT.601: close enough to judge artefacts by."""
-        format, planes = _read(source, self.frame)
-        rows, columns = np.array(self.rows)[:, None], np.array(self.columns)
-        x, y = format.chroma_shift
-        luma = planes[0][rows, columns]
-        chroma = [plane[rows >> y, columns >> x] for plane in planes[1:]]
-        neutral = [np.full_like(luma, 1 << format.depth - 1)] * 2
-        rgb = ycbcr2rgb(np.dstack([luma, *(chroma or neutral)]) / 2 ** (format.depth - 8))
-        imsave(path, (rgb.clip(0, 1) * 255).round().astype(np.uint8), check_contrast=False)
+        """As a PNG, in the colours of untagged video: close enough to judge artefacts by."""
+        format, frame = _read(source, self.frame)
+        imsave(path, to_rgb(frame, format)[np.ix_(self.rows, self.columns)], check_contrast=False)
 
 
 def _read(source: Source, index: int) -> tuple[VideoFormat, Frame]:

@@ -10,12 +10,14 @@ import bjontegaard
 from segcodec.bench.clips import Clip
 from segcodec.bench.means import scopes
 from segcodec.bench.metrics import decibels
+from segcodec.bench.perceptual import NAMES as DISTANCES
 from segcodec.bench.points import COST_COLUMNS, Point
 
 MIN_RATES = 4
 MIN_OVERLAP = 0.5  # of the quality range that the two curves span together
 PSNRS = {"psnr_yuv": "PSNR-YUV", "psnr_y": "PSNR-Y", "psnr_u": "PSNR-U", "psnr_v": "PSNR-V"}
 PERCEPTUAL = {"ms_ssim": "MS-SSIM", "vmaf": "VMAF", "vmaf_neg": "VMAF-NEG"}
+PERCEPTUAL |= {name: name.upper() for name in DISTANCES}
 QUALITIES = PSNRS | PERCEPTUAL
 TIMES = tuple(name for name in COST_COLUMNS if name.endswith("seconds"))
 PEAKS = tuple(name for name in COST_COLUMNS if name.endswith("mib"))
@@ -52,7 +54,9 @@ def curve(points: Sequence[Point], quality: str) -> Curve:
 
 
 def on_scale(quality: str, score: float) -> float:
-    """A score as it is plotted and interpolated: MS-SSIM in dB."""
+    """As it is plotted and interpolated: MS-SSIM and the distances in dB, so that higher is better."""
+    if quality in DISTANCES:
+        return decibels(score)
     return decibels(1 - score) if quality == "ms_ssim" else score
 
 

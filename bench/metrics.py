@@ -9,6 +9,7 @@ from statistics import fmean
 
 import numpy as np
 
+from segcodec.bench import perceptual
 from segcodec.bench.clips import Source
 from segcodec.bench.colours import as_reference
 from segcodec.bench.ms_ssim import SHRINK as MS_SSIM_SHRINK
@@ -16,6 +17,7 @@ from segcodec.bench.ms_ssim import ms_ssim
 from segcodec.bench.vmaf import MIN_SIDE as VMAF_MIN_SIDE
 from segcodec.bench.vmaf import Vmaf
 from segcodec.codec.errors import SegcodecError
+from segcodec.codec.extras import require
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.format import Frame
 
@@ -27,7 +29,9 @@ METRICS = {
     "vmaf": ("vmaf",),
     "vmaf-neg": ("vmaf_neg",),
     "temporal": ("temporal_psnr",),
+    **{name: (name,) for name in perceptual.NAMES},
 }
+STANDARD = tuple(name for name in METRICS if name not in perceptual.NAMES)  # which need no extra
 SCORES = tuple(score for scores in METRICS.values() for score in scores)
 _VMAFS = ("vmaf", "vmaf-neg")
 MAX_DB = 100.0  # stands for no error at all, which has no finite value
@@ -40,23 +44,27 @@ Scores = dict[str, float]
 @dataclass(frozen=True)
 class Comparison:
     per_frame: list[Scores]  # a score that cannot be had is left out
+    whole: Scores  # those that only the clip as a whole has
     notes: list[str]
 
     @property
     def means(self) -> Scores:
         columns = {name: [row[name] for row in self.per_frame if name in row] for name in SCORES}
-        return {name: fmean(column) for name, column in columns.items() if column}
+        return {name: fmean(column) for name, column in columns.items() if column} | self.whole
 
 
 def choose_metrics(names: str) -> tuple[str, ...]:
-    """The metrics in a list such as "ssim,vmaf", or "all". PSNR is always among them."""
+    """The metrics in a list such as "ssim,vmaf", where "all" is the standard ones. PSNR is always in."""
     chosen = {name.strip().lower().replace("_", "-") for name in names.split(",")}
     for name in sorted(chosen - {*METRICS, "all"}):
         raise SegcodecError(f"unknown metric {name!r}; the metrics are {', '.join(METRICS)}")
-    return tuple(name for name in METRICS if chosen & {name, "all"} or name == "psnr")
+    for name in sorted(chosen.intersection(perceptual.NAMES)):
+        require(name.upper(), "lpips", "torchvision", "huggingface_hub")
+    chosen.update(STANDARD if "all" in chosen else ["psnr"])
+    return tuple(name for name in METRICS if name in chosen)
 
 
-def compare(reference: Source, distorted: Source, metrics: Collection[str] = METRICS) -> Comparison:
+def compare(reference: Source, distorted: Source, metrics: Collection[str] = STANDARD) -> Comparison:
     with reference.video() as originals, distorted.video() as other:
         format = originals.format
         if layout(format) != layout(other.format):
@@ -77,8 +85,9 @@ def measure(
 ) -> Comparison:
     """Score (reference, distorted) frames. Only the previous pair is kept in memory."""
     peak, side = 2**format.depth - 1, min(format.width, format.height)
-    rows = []
+    rows: list[Scores] = []
     previous_error = None
+    learned = perceptual.Perceptual(format, metrics)
     with ExitStack() as stack:
         models = [METRICS[name][0] for name in _VMAFS if name in metrics and side >= VMAF_MIN_SIDE]
         vmaf = stack.enter_context(Vmaf(format, models)) if models else None
@@ -96,11 +105,11 @@ def measure(
             if vmaf:
                 vmaf.add(original[0], copy[0])
             previous_error = errors[0]
-            rows.append(row)
+            rows.append(row | learned.add(len(rows), original, copy))
         if vmaf:
             for row, scores in zip(rows, vmaf.finish(), strict=True):
                 row |= scores
-    return Comparison(rows, treatments(format, len(rows), metrics))
+    return Comparison(rows, learned.finish(), treatments(format, len(rows), metrics))
 
 
 def treatments(format: VideoFormat, frames: int, metrics: Collection[str]) -> list[str]:
@@ -118,7 +127,7 @@ def treatments(format: VideoFormat, frames: int, metrics: Collection[str]) -> li
         notes.append(f"no VMAF: it needs {VMAF_MIN_SIDE} samples a side")
     if "temporal" in metrics and frames < 2:
         notes.append("no temporal PSNR: it needs two frames")
-    return notes
+    return notes + perceptual.treatments(format, frames, metrics)
 
 
 def decibels(ratio: float) -> float:

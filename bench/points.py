@@ -142,6 +142,6 @@ def _number(name: str, cell: str) -> float:
         value = float(cell.replace(",", "."))
     except ValueError:
         value = math.nan
-    if not 0 <= value < math.inf:
+    if not math.isfinite(value) or (value < 0 and name != "kid"):  # which is an estimate, and may dip below 0
         raise ValueError(f"{name} is {cell!r}; write a plain number, 0 or more")
     return value

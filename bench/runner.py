@@ -21,7 +21,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 from llvmlite.binding import get_host_cpu_name
 
-from segcodec.bench import clips, crops, metrics, ms_ssim, process, stopwatch, vmaf
+from segcodec.bench import metrics, perceptual, process
 from segcodec.bench.clips import Clip, Source, write_video
 from segcodec.bench.contestants.base import Contestant, Structure, Task, digest_of
 from segcodec.bench.crops import Spot
@@ -30,6 +30,10 @@ from segcodec.codec.errors import SegcodecError
 
 Progress = Callable[[str, int, int], None]  # what is going on, jobs done, jobs in all
 WARM_UP_SIDE, WARM_UP_FRAMES = 64, 3
+# The modules whose code decides a score. When one changes, the cached streams are scored again.
+_MEASURING = (
+    "backbones clips crops distributions metrics ms_ssim perceptual process runner stopwatch vmaf".split()
+)
 
 
 def machine() -> str:
@@ -64,11 +68,8 @@ class Runner:
     def __init__(self, cache: Path, structure: Structure, chosen: Sequence[str], jobs: int) -> None:
         self.cache, self.structure, self.metrics, self.jobs = cache.absolute(), structure, chosen, jobs
         self.scratch = self.cache / "scratch"
-        measuring = [
-            Path(str(module.__file__))
-            for module in (clips, crops, metrics, ms_ssim, vmaf, process, stopwatch)
-        ]
-        self.scores_name = f"scores-{digest_of([*measuring, Path(__file__)])}.json"
+        measuring = (Path(__file__).with_name(f"{name}.py") for name in _MEASURING)
+        self.scores_name = f"scores-{digest_of(measuring)}.json"
         self._stop = threading.Event()
         self._staging = threading.Lock()
         self._staged: dict[str, Spot] = {}
@@ -149,6 +150,10 @@ class Runner:
                     raise SegcodecError(f"{job.contestant.label}: {error}") from None
 
     def _run_all(self, jobs: Sequence[Job], progress: Progress) -> list[str]:
+        if jobs and set(self.metrics) & set(perceptual.NAMES):
+            import torch
+
+            torch.set_num_threads(1)  # more would slow the encodes that are being timed
         failures = []
         left = Counter(job.clip.digest for job in jobs)
         pool = ThreadPoolExecutor(self.jobs)

@@ -18,6 +18,9 @@ _COLUMNS = {
     "vmaf": ("VMAF", 2),
     "vmaf_neg": ("VMAF-NEG", 2),
     "temporal_psnr": ("T-PSNR", 3),
+    "lpips": ("LPIPS", 4),
+    "fid": ("FID", 2),
+    "kid": ("KID", 5),
 }
 
 size_option = click.option(
@@ -29,7 +32,8 @@ metrics_option = click.option(
     default="all",
     show_default=True,
     metavar="NAME,...",
-    help="Of psnr, ssim, ms-ssim, vmaf, vmaf-neg and temporal. PSNR is always measured, and is the quickest.",
+    help="all is psnr, ssim, ms-ssim, vmaf, vmaf-neg and temporal; the perceptual extra adds lpips, fid and "
+    "kid. PSNR is always measured, and is much the quickest.",
 )
 
 
@@ -40,6 +44,7 @@ metrics_option = click.option(
 @size_option
 @pix_fmt_option
 @options.frames
+@options.model
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 def compare(
     reference: Path,
@@ -48,18 +53,18 @@ def compare(
     size: tuple[int, int] | None,
     pix_fmt: str | None,
     frames: int | None,
+    model: str | None,
     as_json: bool,
 ) -> None:
     """Measure how close DISTORTED is to REFERENCE.
 
-    Prints PSNR, SSIM, MS-SSIM, VMAF and temporal PSNR (T-PSNR, which flicker lowers) for each frame,
-    then their means.
+    Prints each frame's scores, then their means. T-PSNR is temporal PSNR, which flicker lowers.
     """
     from segcodec.bench import metrics as measuring
     from segcodec.bench.clips import Source
 
     chosen = measuring.choose_metrics(metrics)
-    sources = (Source(path, size, pix_fmt, frames=frames) for path in (reference, distorted))
+    sources = (Source(path, size, pix_fmt, frames=frames, model=model) for path in (reference, distorted))
     result = measuring.compare(next(sources), next(sources), chosen)
     names = [name for metric in chosen for name in measuring.METRICS[metric]]
     means = result.means

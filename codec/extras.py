@@ -10,6 +10,9 @@ EXTRAS = {
     "pytorch_msssim": "train",
     "distributed": "cluster",
     "pygame": "play",
+    "lpips": "perceptual",
+    "torchvision": "perceptual",
+    "huggingface_hub": "perceptual",
     "compressai": "compressai",
     "skvideo": "test",
 }

@@ -1,12 +1,13 @@
 import json
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import av
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from clips import real_clip
+from clips import real_clip, write_clip
 from scipy.ndimage import gaussian_filter
 
 from segcodec.bench import metrics
@@ -16,6 +17,8 @@ from segcodec.cli.compare import compare
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.pixels import to_picture
+
+STANDARD_SCORES = [score for name in metrics.STANDARD for score in metrics.METRICS[name]]
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +44,7 @@ def flat(format, count, value=100):
     return [tuple(np.full(shape, value, format.dtype) for shape in format.plane_shapes)] * count
 
 
-def scores(format, first, second, names=metrics.METRICS):
+def scores(format, first, second, names=metrics.STANDARD):
     return metrics.measure(format, zip(first, second, strict=True), names)
 
 
@@ -113,7 +116,7 @@ def test_every_score_falls_with_noise_and_ignores_depth(footage):
     for depth, sigma in [(8, 4), (8, 12), (9, 12), (12, 12)]:
         format, frames = at_depth(footage, depth)
         means[depth, sigma] = scores(format, frames, noisy(format, frames, sigma)).means
-    assert all(means[8, 4][name] > means[8, 12][name] for name in metrics.SCORES)
+    assert all(means[8, 4][name] > means[8, 12][name] for name in STANDARD_SCORES)
     assert means[9, 12] == pytest.approx(means[8, 12], rel=0.01)
     assert means[12, 12] == pytest.approx(means[8, 12], rel=0.01)
 
@@ -159,7 +162,7 @@ def test_temporal_psnr_tells_flicker_from_a_steady_error():
 def test_small_frames_get_a_stated_treatment(format, absent):
     frames = noisy(format, flat(format, 2), 20)
     result = scores(format, frames, frames)
-    assert set(metrics.SCORES) - set(result.means) == absent
+    assert set(STANDARD_SCORES) - set(result.means) == absent
     assert (result.means["psnr_yuv"], result.means["ssim"]) == (100, pytest.approx(1))
     assert any("MS-SSIM" in note for note in result.notes)
     assert any("VMAF" in note for note in result.notes) == ("vmaf" in absent)
@@ -216,6 +219,13 @@ def test_colours_that_may_differ_get_a_note_and_keep_their_samples(first, second
     same, notes = as_reference(VideoFormat(8, 8, **first), VideoFormat(8, 8, **second), frames)
     assert same is frames
     assert [note in text for text in notes] == [True] * bool(note)
+
+
+def test_a_stream_scores_as_its_decoded_video(segcodec):
+    write_clip(Path("a.y4m"), *real_clip(2, VideoFormat(32, 32)))
+    segcodec("encode", "a.y4m", "-o", "a.sgc", "--preset", "fast", "--recon", "b.y4m")
+    stream, decoded = (segcodec("compare", "a.y4m", name, "--json").stdout for name in ("a.sgc", "b.y4m"))
+    assert stream == decoded and 25 < json.loads(stream)["psnr_y"] < 60
 
 
 def test_command_compares_raw_with_y4m(tmp_path):

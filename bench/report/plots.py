@@ -17,6 +17,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from segcodec.bench.benchmark import Results
 from segcodec.bench.deltas import QUALITIES, curve, on_scale, select
 from segcodec.bench.means import mean_curve, scopes
+from segcodec.bench.perceptual import NAMES as DISTANCES
 
 _STYLE: Any = {
     "text.parse_math": False,  # names are the user's, and may hold dollar signs
@@ -77,10 +78,15 @@ def _draw_panels(results: Results, panels: _Panels, rate_label: str, quality: st
             for name in shown:
                 axes.plot(*zip(*lines[name], strict=True), **_look(results, name))
             title = title if len(title) <= _TITLE_LENGTH else "…" + title[-_TITLE_LENGTH:]
-            unit = "" if quality.startswith("vmaf") else " (dB)"
-            axes.set(title=title, xlabel=rate_label, ylabel=QUALITIES[quality] + unit)
+            axes.set(title=title, xlabel=rate_label, ylabel=_axis_label(quality))
             _log_x(axes)
         return _files(figure, results, shown)
+
+
+def _axis_label(quality: str) -> str:
+    if quality in DISTANCES:
+        return f"-10 log10 {QUALITIES[quality]}"
+    return QUALITIES[quality] + ("" if quality.startswith("vmaf") else " (dB)")
 
 
 def speed_plot(results: Results) -> Plot:
