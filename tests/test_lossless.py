@@ -1,3 +1,7 @@
+from dataclasses import replace
+from random import Random
+from types import SimpleNamespace
+
 import av
 import numpy as np
 import pytest
@@ -7,6 +11,15 @@ from hypothesis import strategies as st
 from streams import decoded, encoded, size_of
 
 from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat
+from segcodec.codec.container import Group
+from segcodec.codec.container.wire import varints
+from segcodec.codec.encoder import lossless
+from segcodec.codec.encoder.lookahead.grouping import read_runs
+from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.encoder.sequence import stream_header
+from segcodec.codec.lossless import decoding
+from segcodec.codec.lossless import frames as lossless_frames
+from segcodec.codec.scheduler import Scheduler
 from segcodec.codec.video.format import CHROMA_SHIFTS
 from segcodec.codec.video.pixels import to_picture
 
@@ -36,6 +49,92 @@ def test_any_clip_comes_back_exactly(format, make, count, keyint):
     header, groups, recon = encoded(frames, format, lossless=True, keyint=keyint)
     assert_same_frames(recon, frames)
     assert_same_frames(decoded(header, groups), frames)
+
+
+class Unfair:
+    """A scheduler that runs nothing before it must: any task, after only those that it says it waits for."""
+
+    def __init__(self, seed):
+        self.tasks, self.random = [], Random(seed)
+
+    def submit(self, work, after=()):
+        self.tasks.append(SimpleNamespace(work=work, after=list(after)))
+        return self.tasks[-1]
+
+    def run(self, task):
+        if task.work:
+            for earlier in self.random.sample(task.after, len(task.after)):
+                self.run(earlier)
+            task.work()
+            task.work = None
+
+    def finished(self, batches):
+        results = [batch.result for batch in batches]
+        for task in self.random.sample(self.tasks, len(self.tasks)):
+            self.run(task)
+        return results
+
+
+def groups_by(scheduler, frames, header):
+    runs = read_runs(frames, header.format, EncoderSettings(lossless=True, keyint=0))
+    batches = lossless.lossless_batches(runs, header, scheduler, lambda stats: None)
+    return [group for group, _ in scheduler.finished(batches)]
+
+
+def frames_by(scheduler, groups, header):
+    results = scheduler.finished(decoding.lossless_batches(groups, header, scheduler))
+    return [frame for _, frames in results for frame in frames]
+
+
+def header_of(format):
+    return stream_header(format, EncoderSettings(lossless=True))
+
+
+@pytest.mark.parametrize("chroma", CHROMA_SHIFTS)
+def test_bands_wait_for_all_that_they_read(chroma, monkeypatch):
+    format, random, new_plane = (
+        VideoFormat(19, 261, chroma),
+        np.random.default_rng(0),
+        lossless_frames.new_plane,
+    )
+
+    def stale_plane(width, height):
+        plane = new_plane(width, height)
+        plane.origin.base[:] = random.integers(256)
+        return plane
+
+    def motion(source, other):
+        """Down to around where the filters begin to reach another band, and past both ends."""
+        vectors = np.zeros((17, 2, 2), np.int16)
+        vectors[4 + 4 * (source.index % 2), :, 1] = 16 * (38 + source.index // 2) + 8
+        vectors[..., 1] += {(3, 2): -5000, (4, 2): 5000}.get((source.index, other.index), 0)
+        return SimpleNamespace(vectors=vectors)
+
+    monkeypatch.setattr(lossless_frames, "new_plane", stale_plane)
+    monkeypatch.setattr(Source, "motion", motion)
+    frames, header = moving_clip(format, 24), header_of(format)
+    groups = groups_by(Scheduler(1), frames, header)
+    for seed in range(3):
+        assert groups_by(Unfair(seed), frames, header) == groups
+        assert_same_frames(frames_by(Unfair(seed), groups, header), frames)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_any_payloads_decode_alike_in_any_order(seed):
+    random, header = Random(seed), header_of(VideoFormat(23, 200, list(CHROMA_SHIFTS)[seed], 12))
+    payloads = [varints(*random.choices([0, 9, 2**40], k=2)) + random.randbytes(40) for _ in range(6)]
+    groups = [Group(True, payloads), Group(False, [b"", b"\xff" * 30, b"\x80"])]
+    assert_same_frames(frames_by(Unfair(seed), groups, header), frames_by(Scheduler(1), groups, header))
+
+
+def test_threads_change_nothing_and_bands_cost_little():
+    format, frames = real_clip(18, VideoFormat(192, 272), "bikes")
+    header = header_of(format)
+    groups = groups_by(Scheduler(1), frames, header)
+    with Scheduler(4) as scheduler:
+        assert groups_by(scheduler, frames, header) == groups
+        assert_same_frames(frames_by(scheduler, groups, header), frames)
+    assert size_of(groups) < 1.005 * size_of(groups_by(Scheduler(1), frames, replace(header, version=1)))
 
 
 @pytest.mark.parametrize(

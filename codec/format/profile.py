@@ -1,7 +1,7 @@
 """All that a stream's header settles about the decoding process. Nothing else looks at its version."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
@@ -18,9 +18,10 @@ class Profile:
     tables: Tables
     references: int = 2  # in each list, in random access; up to MAX_REFERENCES
     merge_candidates: int = 10  # from WEDGE_CANDIDATES to MERGE_CANDIDATES
+    lossless_bands: bool = False  # whether a lossless frame has bands, and a codeword for each plane
 
 
-_BY_VERSION: dict[int, dict[str, int]] = {1: {}, 2: {}}
+_BY_VERSION: dict[int, dict[str, Any]] = {1: {}, 2: {"lossless_bands": True}}
 
 
 def profile_of(header: "Header") -> Profile:

@@ -1,144 +1,156 @@
-"""The syntax of a lossless frame, and what it leaves to the next."""
+"""The order in which lossless frames are coded, on both sides. Each band of each plane is a task.
+
+A band follows the one above it, the next of the plane before, and itself in the last frame. So several frames
+are coded at once, each a little behind the last.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
+from segcodec.codec.container import Header
 from segcodec.codec.format.pictures import plane_shifts
-from segcodec.codec.lossless.errors import Odds
-from segcodec.codec.lossless.samples import BLOCK, FILTERS, TAPS, PlaneJob, code_plane
-from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_signed
-from segcodec.codec.syntax.model import ONE, Probabilities
+from segcodec.codec.format.profile import profile_of
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.lossless.bands import (
+    COPY_CONTEXTS,
+    VECTOR_CONTEXTS,
+    Surroundings,
+    code_band,
+    code_copies,
+    code_vectors,
+)
+from segcodec.codec.lossless.samples import BLOCK, Learnt, PlaneJob
+from segcodec.codec.scheduler import Scheduler, Task
+from segcodec.codec.syntax.coder import Coder
+from segcodec.codec.syntax.model import ONE
 from segcodec.codec.video.format import Frame, VideoFormat
-from segcodec.kernels.motion_field import TILE_AREA, displaced_tile
-from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import I16
-from segcodec.kernels.plane import STRIDE, Plane, extend_borders, new_plane, sample_at
-from segcodec.kernels.vector import clip, load, scratch, store
+from segcodec.kernels.plane import Plane, extend_borders, new_plane
 
-MAX_VECTOR = 4095  # in quarters of a luma sample
-_COPIED = 0  # by plane, by whether the plane before was, and by the neighbours
-_VECTOR = _COPIED + 18  # 6 for each reference
+BAND_ROWS = 4  # the fewest rows of blocks in a band, unless it is the only one
 
 
-@unit
-def _code_vectors(coder: Coder, vectors: I16, rows: int, across: int) -> None:
-    for block in range(rows * across):
-        own = vectors + 4 * block
-        before = own - (4 if block % across else 4 * across)
-        for item in range(4):
-            expected = before[item] if block else 0
-            change = code_signed(coder, _VECTOR + 6 * (item >> 1), 6, 0, own[item] - expected)
-            own[item] = clip(expected + change, -MAX_VECTOR, MAX_VECTOR)
+@dataclass
+class LosslessPicture:
+    """A frame at its own size and depth, as later frames see it."""
+
+    planes: list[Plane]
+    tasks: list[list[Task]] = field(default_factory=list)  # by plane and band
+
+    @classmethod
+    def empty(cls, video: VideoFormat) -> "LosslessPicture":
+        return cls([new_plane(width, height) for height, width in video.plane_shapes])
+
+    def fill(self, samples: Iterable[np.ndarray | int]) -> None:
+        for plane, values in zip(self.planes, samples, strict=True):
+            plane.origin[:] = values
+            extend_borders(plane)
 
 
-@unit
-def _displace(out: Plane, plane: Plane, vectors: I16, job: PlaneJob) -> None:
-    """`vectors` points to the first block's for this reference."""
-    tile, width, height = scratch(np.int16, TILE_AREA), BLOCK >> job.shift_x, BLOCK >> job.shift_y
-    for top in range(0, out.height, height):
-        for left in range(0, out.width, width):
-            x, y = 32 * left + (8 * vectors[0] >> job.shift_x), 32 * top + (8 * vectors[1] >> job.shift_y)
-            displaced_tile(tile, plane, x, y, width, height, max(job.depth, 10), False)
-            for row in range(height):
-                store(
-                    sample_at(out, left, top + row),
-                    min(load(tile + row * STRIDE, BLOCK), (1 << job.depth) - 1),
-                )
-            vectors += 4
-    extend_borders(out)
+@dataclass
+class LosslessFrame:
+    """A frame while it is coded."""
+
+    picture: LosslessPicture
+    references: list[LosslessPicture]  # the last frame, and the one before
+    is_key: bool
+    vectors: np.ndarray  # [block row][block column][reference][axis]
+    coders: list[Coder]  # by plane
+    jobs: list[tuple[PlaneJob, Surroundings]] = field(default_factory=list)  # of the planes that have begun
 
 
-@inline
-def _is_copy(job: PlaneJob, block: int) -> bool:
-    width, height = BLOCK >> job.shift_x, BLOCK >> job.shift_y
-    left, top = block % job.across * width, block // job.across * height
-    for y in range(top, min(top + height, job.source.height)):
-        for x in range(left, min(left + width, job.source.width)):
-            if sample_at(job.source, x, y)[0] != sample_at(job.references[0], x, y)[0]:
-                return False
-    return True
+def _bands(rows: int) -> list[range]:
+    """Rows of blocks, in nearly equal shares. Two bands would not let the next frame start early."""
+    count = rows // BAND_ROWS if rows >= 3 * BAND_ROWS else 1
+    return [range(rows * band // count, rows * (band + 1) // count) for band in range(count)]
 
 
-@unit
-def _code_copies(coder: Coder, job: PlaneJob, rows: int, plane: int) -> None:
-    """Replaces the flags of the plane before."""
-    copied, across = job.copied, job.across
-    for block in range(rows * across):
-        neighbours = (copied[block - 1] if block % across else 0) + (
-            copied[block - across] if block >= across else 0
-        )
-        context = _COPIED + 6 * plane + 3 * copied[block] + neighbours
-        copied[block] = code_bin(coder, context, coder.role == Role.WRITE and _is_copy(job, block))
-
-
-def _plane_of(samples: np.ndarray) -> Plane:
-    plane = new_plane(samples.shape[1], samples.shape[0])
-    plane.origin[:] = samples
-    extend_borders(plane)
-    return plane
-
-
-def _zero_plane(height: int, width: int) -> Plane:
-    return _plane_of(np.zeros((height, width), np.int16))
-
-
-def _subsampled(plane: Plane, like: Plane) -> Plane:
-    """Means of pairs along each axis on which `like` is smaller."""
-    samples = plane.origin
-    for axis, length in enumerate((like.height, like.width)):
-        if length < samples.shape[axis]:
-            pairs = np.minimum(np.arange(2 * length), samples.shape[axis] - 1).reshape(-1, 2)
-            samples = samples.take(pairs[:, 0], axis) + samples.take(pairs[:, 1], axis) >> 1
-    return _plane_of(samples)
+@contextmanager
+def _lending(counters: np.ndarray, coder: Coder) -> Iterator[None]:
+    own = coder.model.state.counters[: len(counters)]
+    own[:] = counters
+    yield
+    counters[:] = own
 
 
 class LosslessChunk:
-    """Codes a key frame and those that follow it, in order."""
+    """A key frame and those that follow it."""
 
-    def __init__(self, video: VideoFormat) -> None:
-        self.video, self.count = video, 0
-        self.grid = -(-video.height // BLOCK), -(-video.width // BLOCK)
-        self._probabilities = Probabilities(counters=ONE // 2)
-        self._weights = np.zeros((3, FILTERS, TAPS), np.int32)
-        self._odds = Odds(3)
-        grey = [_plane_of(np.full(shape, 1 << video.depth - 1, np.int16)) for shape in video.plane_shapes]
-        self._references = [grey, grey]
+    def __init__(self, header: Header | VideoFormat, scheduler: Scheduler | None = None) -> None:
+        header = header if isinstance(header, Header) else Header(header, Tool.LOSSLESS, 1, version=1)
+        self.video, self.scheduler = header.format, scheduler or Scheduler(1)
+        self.grid = -(-self.video.height // BLOCK), -(-self.video.width // BLOCK)
+        planes, is_split = len(self.video.plane_shapes), profile_of(header).lossless_bands
+        self.codewords = planes if is_split else 1  # in a frame
+        self.bands = _bands(self.grid[0]) if is_split else [range(self.grid[0])]
+        self._learnt = [Learnt(len(self.bands)) for _ in range(planes)]
+        self._vector_counters = np.full((VECTOR_CONTEXTS, 2), ONE // 2, np.int16)
+        self._copy_counters = np.full((planes, COPY_CONTEXTS, 2), ONE // 2, np.int16)
+        self._earlier: list[LosslessPicture] = []
 
-    def code(self, coder: Coder, frame: Frame | None, vectors: np.ndarray | None) -> Frame:
-        """Writes a frame with these vectors, [row][column][reference][axis], or reads one."""
-        vectors = np.zeros((*self.grid, 2, 2), np.int16) if vectors is None else vectors
-        coder.model.state = self._probabilities
-        if self.count:
-            _code_vectors(coder, vectors, *self.grid)
-        copied, jobs = np.zeros(self.grid, np.uint8), list[PlaneJob]()
-        for index in range(len(self.video.plane_shapes)):
-            job = self._job(index, None if frame is None else frame[index], vectors, jobs)
-            job.copied = copied
-            _code_copies(coder, job, self.grid[0], index)
-            code_plane(coder, job)
-            extend_borders(job.target)
-            jobs.append(job)
-        planes = [Plane() for _ in jobs]  # copies, which keep nothing else of the jobs alive
-        for plane, job in zip(planes, jobs, strict=True):
-            plane[0] = job.target
-        self._references = [planes, self._references[0] if self.count else planes]
-        self._probabilities[0], self.count = coder.model.state, self.count + 1
-        return tuple(plane.origin.astype(self.video.dtype) for plane in planes)
+    def add_frame(self, coders: Sequence[Coder]) -> LosslessFrame:
+        """The next one, with a coder for each codeword."""
+        picture, earlier = LosslessPicture.empty(self.video), self._earlier
+        self._earlier = [picture, *earlier[:1]]
+        if is_key := not earlier:
+            earlier = [LosslessPicture.empty(self.video)]
+            earlier[0].fill([1 << self.video.depth - 1] * len(picture.planes))
+        by_plane = [coders[plane % self.codewords] for plane in range(len(picture.planes))]
+        vectors = np.zeros((*self.grid, 2, 2), np.int16)
+        return LosslessFrame(picture, [earlier[0], earlier[-1]], is_key, vectors, by_plane)
 
-    def _job(
-        self, index: int, source: np.ndarray | None, vectors: np.ndarray, earlier: list[PlaneJob]
-    ) -> PlaneJob:
-        height, width = self.video.plane_shapes[index]
-        job = PlaneJob(
-            target=_zero_plane(height, width), errors=_zero_plane(height, width), across=self.grid[1]
-        )
-        job.source = job.target if source is None else _plane_of(source)
-        job.shift_x, job.shift_y = plane_shifts(self.video)[index]
-        job.depth, job.is_chroma, job.weights = self.video.depth, index > 0, self._weights[index]
-        job.odds = self._odds[index]
-        job.misses = np.zeros((2, width + 4, 4), np.int16)
-        for number, planes in enumerate(self._references):
-            job.references[number] = new_plane(width, height)
-            _displace(job.references[number], planes[index], vectors[:, :, number], job)
-        for number, plane in enumerate((earlier[-1].target, earlier[-1].errors) if earlier else ()):
-            job.guides[number] = _subsampled(plane, job.target)
-        return job
+    def code_vectors(self, frame: LosslessFrame) -> None:
+        """They open a frame's first codeword. They may run ahead of the bands, frame after frame."""
+        if not frame.is_key:
+            with _lending(self._vector_counters, frame.coders[0]):
+                code_vectors(frame.coders[0], frame.vectors, *self.grid)
+
+    def submit(
+        self, frame: LosslessFrame, needs: Callable[[int, int], list[Task]], then: Callable[[], None]
+    ) -> Task:
+        """Codes the samples, and returns the task of `then`. A band also waits for `needs(plane, band)`."""
+        tasks = frame.picture.tasks
+        for plane in range(len(frame.picture.planes)):
+            tasks.append([])
+            for band in range(len(self.bands)):
+                after = [*needs(plane, band), *tasks[plane][-1:]]
+                after += [tasks[plane - 1][min(band + 1, len(self.bands) - 1)]] if plane else []
+                after += [] if frame.is_key else [frame.references[0].tasks[plane][band]]
+                tasks[plane].append(
+                    self.scheduler.submit(partial(self._code_band, frame, plane, band), after)
+                )
+        return self.scheduler.submit(then, tasks[-1][-1:])
+
+    def _code_band(self, frame: LosslessFrame, plane: int, band: int) -> None:
+        coder, rows = frame.coders[plane], self.bands[band]
+        if band == 0:
+            frame.jobs.append(self._new_job(frame, plane))
+            with _lending(self._copy_counters[plane], coder):
+                code_copies(coder, *frame.jobs[plane], self.grid[0])
+        code_band(coder, *frame.jobs[plane], self._learnt[plane][band], frame.is_key, rows.start, rows.stop)
+
+    def _new_job(self, frame: LosslessFrame, plane: int) -> tuple[PlaneJob, Surroundings]:
+        height, width = self.video.plane_shapes[plane]
+        job = PlaneJob(picture=frame.picture.planes[plane], across=self.grid[1], depth=self.video.depth)
+        job.target, job.errors = new_plane(width, height), new_plane(width, height)
+        job.shift_x, job.shift_y = plane_shifts(self.video)[plane]
+        job.copied, job.misses = np.zeros(self.grid, np.uint8), np.zeros((2, width + 4, 4), np.int16)
+        around = Surroundings(vectors=frame.vectors)
+        for number, reference in enumerate(frame.references):
+            job.references[number], around.earlier[number] = new_plane(width, height), reference.planes[plane]
+        if plane:
+            around.before, job.is_chroma = frame.jobs[plane - 1][0], True
+            job.copied[:] = around.before.copied
+            job.guides[0], job.guides[1] = new_plane(width, height), new_plane(width, height)
+        return job, around
+
+    def code(self, coder: Coder, frame: None, vectors: None) -> Frame:
+        """Reads a frame of one codeword. For callers that do not use `lossless_batches` yet."""
+        from segcodec.codec.lossless.decoding import _submit
+
+        shown: list[Frame] = [()]
+        _submit(self, coder.data.tobytes(), shown, 0)
+        return shown[0]

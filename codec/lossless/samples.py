@@ -16,6 +16,7 @@ from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import (
     Vector,
     bit_length,
+    clear_items,
     clip,
     convert,
     copy_items,
@@ -35,14 +36,23 @@ _BALANCES, _LEANINGS = 8, 5
 FILTERS = 1 + _BALANCES + _LEANINGS * _LEANINGS
 _WEIGHT_BITS = 22
 _USED_BITS = 10  # of the weights' fraction, in a prediction
-_WEIGHT_LIMIT = 2 << _WEIGHT_BITS
+WEIGHT_LIMIT = 2 << _WEIGHT_BITS
 _TAP_LIMIT = 2047
 _STEP_SHIFT = 5  # each filter moves by this power of a half towards a perfect prediction
 _LINEAR, _MEDIAN, _COPY = range(3)
 
 
+class Learnt(Record):
+    """All that adapts to a plane's samples."""
+
+    weights: I32 = embed(FILTERS * TAPS)
+    odds: Odds = embed()
+
+
 class PlaneJob(Record):
-    source: Plane = embed()  # when writing
+    """One plane of one frame. All its planes have the same size and stride."""
+
+    picture: Plane = embed()  # given when writing; when reading, a copy of the target with its margin
     target: Plane = embed()
     errors: Plane = embed()  # of the target's predictions; its margin is zero
     references: Plane = embed(2)  # displaced
@@ -53,9 +63,9 @@ class PlaneJob(Record):
     shift_y: int
     depth: int
     is_chroma: bool
-    odds: Odds
-    weights: I32  # [FILTERS][TAPS]
     misses: I16  # zeros, [two rows][width + 4][4]: how far off each predictor was
+    learnt: Learnt = embed()
+    drift: I32 = embed(FILTERS * TAPS)  # how far the last band's weights are from its own in the last frame
 
 
 @inline
@@ -142,8 +152,8 @@ def _filters(job: PlaneJob, misses: Vector, x: int, y: int) -> tuple[I32, I32, I
     """The shared one, one by how well the last frame has done against the neighbours, and one by edges."""
     up, balance = -job.target.stride, _half_octaves(misses[_COPY] + 3) - _half_octaves(misses[_MEDIAN] + 3)
     edge = _LEANINGS * _leaning(job, x, y, -1, up) + _leaning(job, x, y, up - 1, up + 1)
-    by_balance = job.weights + TAPS * clip(1 + _BALANCES // 2 + balance, 1, _BALANCES)
-    return job.weights, by_balance, job.weights + TAPS * (1 + _BALANCES + edge)
+    by_balance = job.learnt.weights + TAPS * clip(1 + _BALANCES // 2 + balance, 1, _BALANCES)
+    return job.learnt.weights, by_balance, job.learnt.weights + TAPS * (1 + _BALANCES + edge)
 
 
 @inline
@@ -153,7 +163,7 @@ def _adapt(job: PlaneJob, filters: tuple[I32, I32, I32], inputs: Vector, error: 
     step = clip((error << _WEIGHT_BITS - _USED_BITS - _STEP_SHIFT) // energy, -1 << 19, 1 << 19)
     change = convert(inputs, np.int32) * step
     for index in range(3):
-        store(filters[index], clip(load(filters[index], TAPS) + change, -_WEIGHT_LIMIT, _WEIGHT_LIMIT))
+        store(filters[index], clip(load(filters[index], TAPS) + change, -WEIGHT_LIMIT, WEIGHT_LIMIT))
 
 
 @inline
@@ -178,8 +188,8 @@ def _code_sample(coder: Coder, job: PlaneJob, taps: I16, x: int, y: int) -> None
     )
     kind = abs(lean) if chosen == _LINEAR else 1 + 2 * chosen + (guesses[_MEDIAN] == guesses[_COPY])
     level = _expected_level(job, x, y) if misses[chosen] else 0
-    wanted = sample_at(job.source, x, y)[0] - guesses[chosen]
-    error = code_error(coder, job.odds, level, kind, -wanted if lean < 0 else wanted)
+    wanted = sample_at(job.picture, x, y)[0] - guesses[chosen]
+    error = code_error(coder, job.learnt.odds, level, kind, -wanted if lean < 0 else wanted)
     here[0] = clip(guesses[chosen] + (-error if lean < 0 else error), 0, top)
     sample_at(job.errors, x, y)[0] = here[0] - guesses[chosen]
     store(_misses_at(job, x, y), abs(load(guesses, 4) - here[0]))
@@ -188,14 +198,16 @@ def _code_sample(coder: Coder, job: PlaneJob, taps: I16, x: int, y: int) -> None
 
 
 @unit
-def code_plane(coder: Coder, job: PlaneJob) -> None:
-    """Fills the target and its errors. When reading, `source` may be any plane of the same size."""
+def code_rows(coder: Coder, job: PlaneJob, top: int, bottom: int) -> None:
+    """Fills these rows of the target and its errors."""
     target, taps, width = job.target, scratch(np.int16, TAPS), BLOCK >> job.shift_x
     store(taps, splat(np.int16, TAPS, 0))
-    for y in range(-2, 0):
+    for y in range(top - 2, 0):
+        clear_items(sample_at(job.errors, -4, y), target.width + 8)
         for x in range(-16, target.width + 16, 16):
             store(sample_at(target, x, y), splat(np.int16, 16, 1 << job.depth - 1))
-    for y in range(target.height):
+    for y in range(top, bottom):
+        clear_items(sample_at(job.errors, -4, y), target.width + 8)
         row = sample_at(target, 0, y)
         store(row - 4, splat(np.int16, 4, row[-target.stride]))
         for column in range(job.across):
