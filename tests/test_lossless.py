@@ -129,11 +129,9 @@ def test_any_payloads_decode_alike_in_any_order(seed):
 
 def test_threads_change_nothing_and_bands_cost_little():
     format, frames = real_clip(18, VideoFormat(192, 272), "bikes")
-    header = header_of(format)
-    groups = groups_by(Scheduler(1), frames, header)
-    with Scheduler(4) as scheduler:
-        assert groups_by(scheduler, frames, header) == groups
-        assert_same_frames(frames_by(scheduler, groups, header), frames)
+    header, groups, _ = encoded(frames, format, lossless=True)
+    assert encoded(frames, format, lossless=True, threads=4)[1] == groups
+    assert_same_frames(decoded(header, groups, threads=4), frames)
     assert size_of(groups) < 1.005 * size_of(groups_by(Scheduler(1), frames, replace(header, version=1)))
 
 

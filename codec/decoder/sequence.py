@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import TypeVar
 
 from segcodec.codec.chunk import Chunk, FrameJob
 from segcodec.codec.container import Group, Header
@@ -11,7 +10,7 @@ from segcodec.codec.errors import StreamError
 from segcodec.codec.format.state import FrameState
 from segcodec.codec.format.tables import TABLE_IDS
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.lossless.frames import LosslessChunk
+from segcodec.codec.lossless.decoding import lossless_batches
 from segcodec.codec.networks.correction import correct_frame
 from segcodec.codec.networks.model import Model, models_for
 from segcodec.codec.networks.network import Network
@@ -25,22 +24,6 @@ from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_chunk_h
 from segcodec.codec.video.format import Frame
 from segcodec.codec.walk import code_units
 from segcodec.kernels.native.loader import link_packages
-
-AnyChunk = TypeVar("AnyChunk", Chunk, LosslessChunk)
-
-
-def _required(chunk: AnyChunk | None) -> AnyChunk:
-    if chunk is None:
-        raise StreamError("the stream does not start with a key frame")
-    return chunk
-
-
-def _decode_losslessly(groups: Iterable[Group], header: Header) -> Iterator[tuple[Group, list[Frame]]]:
-    link_packages("segcodec.codec.lossless")
-    chunk = None
-    for group in groups:
-        chunk = _required(LosslessChunk(header.format) if group.key else chunk)
-        yield group, [chunk.code(new_reader(payload), None, None) for payload in group.payloads]
 
 
 class Decoder:
@@ -62,7 +45,8 @@ class Decoder:
     def groups(self, groups: Iterable[Group]) -> Iterator[tuple[Group, list[Frame]]]:
         """Each group with its frames in display order. If `groups` fails, those before come out first."""
         if Tool.LOSSLESS in self.header.tools:
-            yield from _decode_losslessly(groups, self.header)
+            with Scheduler(self.threads) as scheduler:
+                yield from scheduler.finished(lossless_batches(groups, self.header, scheduler))
             return
         link_packages(*(f"segcodec.codec.{name}" for name in ("walk", "recon", "networks", "syntax.filters")))
         with Scheduler(self.threads) as scheduler:
@@ -78,7 +62,8 @@ class Decoder:
             coder = next(coders)
             if group.key:
                 chunk = Chunk(self.header, code_chunk_header(coder, ChunkHeader()), self.networks)
-            chunk = _required(chunk)
+            if chunk is None:
+                raise StreamError("the stream does not start with a key frame")
             frames: dict[int, Frame] = {}
             tasks = []
             for slot in chunk.next_group(len(group.payloads)):

@@ -11,12 +11,11 @@ from segcodec.codec.encoder.frame import FrameStats
 from segcodec.codec.encoder.lookahead.grouping import Run
 from segcodec.codec.encoder.lookahead.sources import Source
 from segcodec.codec.format.pictures import export_frame
-from segcodec.codec.format.tools import Tool
 from segcodec.codec.lossless.bands import MAX_VECTOR
 from segcodec.codec.lossless.frames import LosslessChunk
 from segcodec.codec.scheduler import Batch, Scheduler, Task
 from segcodec.codec.syntax.coder import finish_writing, new_writer
-from segcodec.codec.video.format import Frame, VideoFormat
+from segcodec.codec.video.format import Frame
 
 _BYTES_PER_PIXEL = 12  # more than noise in three planes takes
 _Result = tuple[Group, list[Frame]]
@@ -68,11 +67,3 @@ def lossless_batches(
         if run.is_key:
             encoder = _ChunkEncoder(header, scheduler, on_frame)
         yield encoder.submit(run)
-
-
-def encode_losslessly(
-    runs: Iterable[Run], video: VideoFormat, on_frame: Callable[[FrameStats], None]
-) -> Iterator[_Result]:
-    """Writes frames of one codeword. For callers that do not use `lossless_batches` yet."""
-    header = Header(video, Tool.LOSSLESS, 1, version=1)
-    return (batch.result for batch in lossless_batches(runs, header, Scheduler(1), on_frame))

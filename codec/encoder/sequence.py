@@ -12,7 +12,7 @@ from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats,
 from segcodec.codec.encoder.lookahead.allocation import chroma_qp_offset
 from segcodec.codec.encoder.lookahead.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
-from segcodec.codec.encoder.lossless import encode_losslessly
+from segcodec.codec.encoder.lossless import lossless_batches
 from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.rate.control import Aim, GroupCost, RateControl
 from segcodec.codec.format.profile import profile_of
@@ -162,11 +162,11 @@ def encode_groups(
     link_packages("segcodec.kernels", *(f"segcodec.codec.{name}" for name in parts))
     stream = stream_header(video, settings)
     runs, done = read_runs(frames, video, settings, profile_of(stream).references), iter(done)
-    if settings.lossless:
-        yield from ((group, []) for group, _ in zip(done, runs, strict=False))
-        yield from _checked(encode_losslessly(runs, video, on_frame))
-        return
     with Scheduler(thread_count(settings.threads)) as scheduler:
+        if settings.lossless:
+            yield from ((group, []) for group, _ in zip(done, runs, strict=False))
+            yield from _checked(scheduler.finished(lossless_batches(runs, stream, scheduler, on_frame)))
+            return
         encoder = _Encoder(stream, settings, scheduler, on_frame, observer)
         yield from _checked(
             scheduler.finished(encoder.batches(runs, rate or new_rate_control(video, settings), done))

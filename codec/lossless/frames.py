@@ -14,7 +14,6 @@ import numpy as np
 from segcodec.codec.container import Header
 from segcodec.codec.format.pictures import plane_shifts
 from segcodec.codec.format.profile import profile_of
-from segcodec.codec.format.tools import Tool
 from segcodec.codec.lossless.bands import (
     COPY_CONTEXTS,
     VECTOR_CONTEXTS,
@@ -27,7 +26,7 @@ from segcodec.codec.lossless.samples import BLOCK, Learnt, PlaneJob
 from segcodec.codec.scheduler import Scheduler, Task
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.model import ONE
-from segcodec.codec.video.format import Frame, VideoFormat
+from segcodec.codec.video.format import VideoFormat
 from segcodec.kernels.plane import Plane, extend_borders, new_plane
 
 BAND_ROWS = 4  # the fewest rows of blocks in a band, unless it is the only one
@@ -79,9 +78,8 @@ def _lending(counters: np.ndarray, coder: Coder) -> Iterator[None]:
 class LosslessChunk:
     """A key frame and those that follow it."""
 
-    def __init__(self, header: Header | VideoFormat, scheduler: Scheduler | None = None) -> None:
-        header = header if isinstance(header, Header) else Header(header, Tool.LOSSLESS, 1, version=1)
-        self.video, self.scheduler = header.format, scheduler or Scheduler(1)
+    def __init__(self, header: Header, scheduler: Scheduler) -> None:
+        self.video, self.scheduler = header.format, scheduler
         self.grid = -(-self.video.height // BLOCK), -(-self.video.width // BLOCK)
         planes, is_split = len(self.video.plane_shapes), profile_of(header).lossless_bands
         self.codewords = planes if is_split else 1  # in a frame
@@ -146,11 +144,3 @@ class LosslessChunk:
             job.copied[:] = around.before.copied
             job.guides[0], job.guides[1] = new_plane(width, height), new_plane(width, height)
         return job, around
-
-    def code(self, coder: Coder, frame: None, vectors: None) -> Frame:
-        """Reads a frame of one codeword. For callers that do not use `lossless_batches` yet."""
-        from segcodec.codec.lossless.decoding import _submit
-
-        shown: list[Frame] = [()]
-        _submit(self, coder.data.tobytes(), shown, 0)
-        return shown[0]
