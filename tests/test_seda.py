@@ -13,9 +13,7 @@ from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, decode, 
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.filters import chain as filters
 from segcodec.codec.encoder.observer import Observer
-from segcodec.codec.format.state import MAX_REFERENCES
-from segcodec.codec.networks.correction import correct_row, tile_corrections
-from segcodec.codec.networks.inputs import add_reference_reach
+from segcodec.codec.networks.correction import tile_corrections
 from segcodec.codec.networks.model import Model, read_model, shipped_model
 from segcodec.codec.networks.names import model_name
 from segcodec.codec.networks.network import Network
@@ -82,38 +80,6 @@ def test_tiles_threads_and_torch_give_the_same_pictures():
     assert_same_frames(decoded(header, groups, threads=3), recon)
     through_torch = Decoder(header, 1, device="cpu:0").groups(groups)
     assert_same_frames([frame for _, shown in through_torch for frame in shown], recon)
-
-
-def test_a_row_of_tiles_reads_no_further_into_references_than_it_says():
-    network, compared = Network(shipped_model(1)), []
-
-    def corrected(frame):
-        planes = [frame.picture.planes[plane].origin for plane in range(3)]
-        before = [plane.copy() for plane in planes]
-        correct_row(frame, network, np.full((3, 6, 1), 4, np.uint8), 0)
-        after = [plane.copy() for plane in planes]
-        for plane, kept in zip(planes, before, strict=True):
-            plane[:] = kept
-        return after
-
-    def compare(frame, source):
-        reach, whole, rows, hidden = np.zeros((2, MAX_REFERENCES), np.int32), corrected(frame), {}, []
-        add_reference_reach(reach, frame, 0)
-        for side in range(2):
-            for index in range(frame.reference_count[side]):
-                picture = frame.references[side][index]
-                rows[picture.order] = picture, max(reach[side, index], rows.get(picture.order, (0, 0))[1])
-        for picture, count in rows.values():
-            hidden += [picture.planes[plane].origin[count >> (plane > 0) :] for plane in range(3)]
-        for samples in hidden:
-            samples ^= 512
-        assert_same_frames([corrected(frame)], [whole])
-        for samples in hidden:
-            samples ^= 512
-        compared.append(sum(samples.size for samples in hidden))
-
-    encoded(*real_clip(5, VideoFormat(64, 384), "bigbuckbunny")[::-1], Observer(before_seda=compare), qp=37)
-    assert all(compared[1:])
 
 
 def test_only_the_slower_presets_use_it():

@@ -8,8 +8,8 @@ from blocks import scratch_block
 from scipy.fft import idctn
 
 from segcodec.codec.encoder.search.guidance import Guidance
-from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, TRANSFORMS, choose_residual
 from segcodec.codec.encoder.search.rates import refresh_rates
+from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, TRANSFORMS, choose_residual
 from segcodec.codec.encoder.search.workspace import Search, Trial
 from segcodec.codec.encoder.tuning import squared_error_per_bit
 from segcodec.codec.format.pictures import new_frame_state, new_picture

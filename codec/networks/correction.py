@@ -18,7 +18,6 @@ from segcodec.kernels.native.memory import U8
 from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import clip, load, round_shift, store
 
-STRENGTHS = (4, 3, 2, 5, 1)  # in quarters, the likeliest first
 EXTRA_BITS = 2  # corrections are this much finer than samples
 
 

@@ -8,7 +8,6 @@ from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     CTU,
     MAX_QP,
-    MAX_REFERENCES,
     Block,
     FrameState,
     Mode,
@@ -45,12 +44,11 @@ from segcodec.kernels.maps import (
     store_features,
 )
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import I16, I32, Record, embed, table
+from segcodec.kernels.native.memory import I16, Record, embed, table
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block, extend_edges, new_plane, sample_at
 from segcodec.kernels.vector import clip, load, local, log2, round_shift, same, scratch, splat, store
 
 TILE = 2 * MAX_SIDE  # luma samples a side; the network sees nothing beyond a tile
-_TAP_REACH = 10  # luma rows below a block that interpolating its chroma reads
 # The inputs and outputs are measured in quanta, which grow with the frame's QP as its errors do.
 QUANTA = table(np.round(64 * 2 ** ((np.arange(MAX_QP + 1) - 16) / 8)), np.int32)  # in 1/64 of a 10-bit level
 
@@ -123,21 +121,6 @@ def _one_sided(out: Motion, frame: FrameState, motion: Motion, side: int) -> Non
     taken = distances[side][0] == given and frame.reference_count[side] > 1 and (side or has_motion(motion))
     out.reference[side] = int(taken)
     scale_vector(out.vector[side], motion.vector[other], distances[side][int(taken)], given)
-
-
-@unit
-def add_reference_reach(reach: I32, frame: FrameState, row: int) -> None:
-    """Raises reach[list][reference] to the number of its luma rows that a row of tiles may read."""
-    top, bottom, motion = row * TILE, min((row + 1) * TILE, frame.height), local(Motion)
-    for y in range(max(top - 8, 0), 0 if frame.is_key else bottom, 8):
-        cells = motion_cell(frame, frame.picture, 0, y)
-        for column in range(frame.width >> 3):
-            if column and same(cells[column], cells[column - 1]):
-                continue
-            for side in range(2):
-                _one_sided(motion, frame, cells[column], side)
-                own = reach + side * MAX_REFERENCES + motion.reference[side]
-                own[0] = max(own[0], bottom + (motion.vector[side][1] >> 4) + _TAP_REACH, 2)
 
 
 @inline

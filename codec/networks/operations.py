@@ -7,6 +7,7 @@ stays as it is; and x and y are one that changes sign with its axis.
 
 import enum
 import json
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -146,6 +147,11 @@ class Graph:
     @property
     def result(self) -> Form:
         return self.forms[self.operations[-1].name]
+
+    @property
+    def products(self) -> int:
+        """For each position, in its convolutions."""
+        return sum(math.prod(shape.weights) for shape in self.shapes.values() if not shape.target.by_unit)
 
     def count(self, kind: Kind) -> int:
         return sum(each.kind == kind for each in self.operations)

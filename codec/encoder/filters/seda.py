@@ -5,11 +5,10 @@ import math
 import numpy as np
 
 from segcodec.codec.encoder.filters.options import Goal, choose_units, weight_at
-from segcodec.codec.format.filters import Choice
+from segcodec.codec.format.filters import SEDA_STRENGTHS, Choice
 from segcodec.codec.format.state import CTU, FrameState, unit_index
 from segcodec.codec.networks.correction import (
     EXTRA_BITS,
-    STRENGTHS,
     add_corrections,
     tile_corrections,
 )
@@ -22,7 +21,9 @@ from segcodec.kernels.plane import Plane, sample_at
 from segcodec.kernels.vector import load_rows, madd, total
 
 _FORBIDDEN = 1000.0  # bits
-_OPTION_BITS = [1.0 + rank for rank in range(len(STRENGTHS))]
+# A decoder's time for a position, in products of a convolution: on all else, and on all of seda-light.
+_OTHER_WORK, _USUAL_WORK = 26_000, 70_000
+_OPTION_BITS = [1.0 + rank for rank in range(len(SEDA_STRENGTHS))]
 
 
 @unit
@@ -54,7 +55,11 @@ def _kept(plane: Plane) -> Plane:
 def choose_seda(
     frame: FrameState, network: Network, goals: list[Goal], grid: tuple[int, int], price: float
 ) -> list[Choice[int]]:
-    """Also filters the picture. A tile is left alone unless it gains its share of `price`, in bits."""
+    """Also filters the picture. A tile is left alone unless its gain pays for a decoder's time.
+
+    `price` is in bits, for the time that seda-light takes on the whole frame.
+    """
+    price *= (network.model.graph.products + _OTHER_WORK) / _USUAL_WORK
     moments = np.zeros((frame.plane_count, grid[0] * grid[1], 2))
     tiles: dict[tuple[int, int], list[Plane]] = {}
 
@@ -65,7 +70,7 @@ def choose_seda(
             _add_moments(moments[plane], frame, plane, goal, corrections[plane], *corner)
 
     spread(measure, [(x, y) for y in range(0, frame.height, TILE) for x in range(0, frame.width, TILE)])
-    shares, choices = np.array([0, *STRENGTHS])[:, None] / (4 << EXTRA_BITS), []
+    shares, choices = np.array([0, *SEDA_STRENGTHS])[:, None] / (4 << EXTRA_BITS), []
     changes = shares * (
         shares * moments[:, None, :, 1] - 2 * moments[:, None, :, 0]
     )  # [plane][strength][unit]
@@ -75,7 +80,7 @@ def choose_seda(
         if -math.fsum(own.min(axis=1).flat) < price * own[0, 0].size / by_place[0, 0].size:
             own[:, 1:] = _FORBIDDEN
     for plane, errors in enumerate(changes):
-        choice = choose_units(list(STRENGTHS), _OPTION_BITS, np.ascontiguousarray(errors), grid)
+        choice = choose_units(list(SEDA_STRENGTHS), _OPTION_BITS, np.ascontiguousarray(errors), grid)
         for corner in tiles if choice.options else ():
             add_corrections(frame, plane, tiles[corner][plane], *corner, choice.by_unit)
         choices.append(choice)
