@@ -10,15 +10,15 @@ from segcodec.kernels.vector import (
     clip,
     lane_numbers,
     load,
+    multiply_high,
     reinterpret,
-    round_shift,
     select,
     splat,
     store,
     total,
 )
 
-_GATE_BITS = 7
+_GATE_BITS = 7  # with a raised byte's 8, the 15 that `multiply_high` drops
 _GATES = table(np.round((0.5 + 1 / (1 + np.exp((ZERO - np.arange(256)) / 16))) * (1 << _GATE_BITS)))
 
 
@@ -28,15 +28,14 @@ def _signed_bytes(words: I32) -> Vector:
 
 
 @inline
-def _widened(values: Vector) -> tuple[Vector, Vector]:
-    """The even and the odd bytes."""
+def _raised(values: Vector) -> tuple[Vector, Vector]:
+    """The even and the odd bytes, times 256."""
     pairs = reinterpret(values, np.int16)
-    return pairs << 8 >> 8, pairs >> 8
+    return pairs << 8, pairs & -256
 
 
 @inline
 def _store_signed(words: I32, even: Vector, odd: Vector) -> None:
-    even, odd = clip(even, -ZERO, ZERO - 1), clip(odd, -ZERO, ZERO - 1)
     store(words, reinterpret(reinterpret(even & 255 | odd << 8, np.int8) ^ -ZERO, np.int32))
 
 
@@ -57,9 +56,10 @@ def multiply_limited(target: Map, source: Map, factors: Map, bits: int, top: int
         for group in range(target.groups):
             out, words, others = row_of(target, y, group), row_of(source, y, group), row_of(factors, y, group)
             for x in range(0, target.width, RUN):
-                even, odd = _widened(_signed_bytes(words + x))
-                by_even, by_odd = _widened(clip(_signed_bytes(others + x), -1 << bits, 1 << bits))
-                _store_signed(out + x, round_shift(even * by_even, bits), round_shift(odd * by_odd, bits))
+                even, odd = _raised(_signed_bytes(words + x))
+                by_even, by_odd = _raised(clip(_signed_bytes(others + x), -1 << bits, 1 << bits))
+                even, odd = multiply_high(even, by_even >> bits + 1), multiply_high(odd, by_odd >> bits + 1)
+                _store_signed(out + x, min(even, ZERO - 1), min(odd, ZERO - 1))
 
 
 @unit
@@ -98,6 +98,6 @@ def gate_units(target: Map, source: Map, scores: Map, top: int, bottom: int) -> 
                 by_even = _gates(scores, column, y // UNIT, 4 * group)
                 by_odd = _gates(scores, column, y // UNIT, 4 * group + 1)
                 for x in range(column * UNIT, (column + 1) * UNIT, RUN):
-                    even, odd = _widened(_signed_bytes(words + x))
-                    even, odd = round_shift(even * by_even, _GATE_BITS), round_shift(odd * by_odd, _GATE_BITS)
-                    _store_signed(out + x, even, odd)
+                    even, odd = _raised(_signed_bytes(words + x))
+                    even, odd = multiply_high(even, by_even), multiply_high(odd, by_odd)
+                    _store_signed(out + x, clip(even, -ZERO, ZERO - 1), clip(odd, -ZERO, ZERO - 1))

@@ -1,6 +1,7 @@
 import io
 import sys
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from segcodec.codec.networks.correction import tile_corrections
 from segcodec.codec.networks.model import Model, read_model, shipped_model
 from segcodec.codec.networks.names import model_name
 from segcodec.codec.networks.network import Network
+from segcodec.codec.networks.operations import Graph, parse_operations
+from segcodec.codec.networks.seda import INPUTS
 from segcodec.codec.training import seda as training
 from segcodec.codec.training.pairs import tile_pairs
 from segcodec.codec.training.twin import Twin, Window
@@ -206,3 +209,18 @@ def test_training_from_nothing_fits_its_pairs(tmp_path, training_clips, monkeypa
     assert not trainer.train([tmp_path / training_clips[0]], lambda: None).attends
     pairs = training.open_pairs(tmp_path / "work" / "train-0-17.pairs")
     assert training.held_out_gains(trainer.twin, pairs, "cpu")[0] > 0.02
+
+
+def test_the_manuals_own_network_trains_and_codes(segcodec, tmp_path, training_clips, monkeypatch):
+    monkeypatch.setattr(training, "WARM_UP", 1)
+    manual = (Path(__file__).parents[1] / "docs" / "seda.md").read_text()
+    graph = Graph(INPUTS, parse_operations(manual.split("```json")[1].split("```")[0]))
+    save_file(Twin(graph).export().tensors, tmp_path / "first")
+    command = "train", "seda", "0.y4m", "--start", "first", "--steps", 2, "--rounds", 1, "-o", "next"
+    assert "cannot reshape" in segcodec(*command, "--size", "strong", status=1).stderr
+    segcodec(*command)
+    first, trained = read_model(tmp_path / "first"), read_model(tmp_path / "next")
+    assert trained.graph.operations == graph.operations
+    assert trained.id != first.id
+    segcodec("encode", "0.y4m", "-o", "out.sgc", "--model", "next")
+    segcodec("verify", "out.sgc", "--model", "next")

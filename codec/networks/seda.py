@@ -60,3 +60,8 @@ def seda_graph(stages: int, attends: bool) -> Graph:
         corrections = [net.convolve(f"collect{stage}", _CORRECTIONS, weighed, *corrections)]
     net.convolve("output", RESULT.channels, *corrections, radius=1)
     return Graph(INPUTS, net.operations)
+
+
+def is_seda(graph: Graph) -> bool:
+    stages, attends = graph.count(Kind.MULTIPLY), graph.count(Kind.ATTEND) > 0
+    return 0 < stages <= MAX_STAGES and graph.operations == seda_graph(stages, attends).operations

@@ -16,7 +16,7 @@ from torch.nn import functional
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.networks.model import Model
 from segcodec.codec.networks.operations import FRACTION_BITS, QUERIES, Graph
-from segcodec.codec.networks.seda import seda_graph
+from segcodec.codec.networks.seda import is_seda, seda_graph
 from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.training.mirrored import Start
 from segcodec.codec.training.pairs import make_pairs, open_pairs
@@ -63,6 +63,16 @@ class Recipe:
     rounds: int
     ms_ssim: float = 0.0  # the weight of that term in the loss
     attention: bool = True
+
+
+def _graphs(recipe: Recipe, start: Model | None) -> tuple[Graph, Graph]:
+    """For the first steps, and for the rest."""
+    if start and not is_seda(start.graph):
+        if recipe.stages != start.stages or start.attends > recipe.attention:
+            raise SegcodecError("--size and --no-attention cannot reshape a model with operations of its own")
+        return start.graph, start.graph
+    attends_early = recipe.attention and bool(start and start.attends)
+    return seda_graph(recipe.stages, attends_early), seda_graph(recipe.stages, recipe.attention)
 
 
 @torch.no_grad()
@@ -153,11 +163,7 @@ class Trainer:
         self.recipe, self.folder, self.start, self.device = recipe, folder, start, device
         folder.mkdir(parents=True, exist_ok=True)
         torch.manual_seed(0)
-        if start and (start.stages, start.attends) == (recipe.stages, recipe.attention):
-            self.graph = self.early_graph = start.graph
-        else:
-            self.graph = seda_graph(recipe.stages, recipe.attention)
-            self.early_graph = self.graph if start and start.attends else seda_graph(recipe.stages, False)
+        self.early_graph, self.graph = _graphs(recipe, start)
         self.twin, self.step = new_twin(self.graph), 0
         if start:
             self.twin.start_from(start)
