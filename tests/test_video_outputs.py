@@ -94,7 +94,7 @@ def test_the_null_device_stays_a_device():
 @pytest.mark.parametrize(
     ("name", "depth", "message"),
     [
-        ("a.mp4", 8, "extension must be"),
+        ("a.avi", 8, "extension must be"),
         ("missing/a.y4m", 8, "cannot write missing/a.y4m: No such file"),
         ("missing/a%d.png", 8, "No such file"),
         ("a.png", 8, "can hold one frame"),

@@ -1,10 +1,11 @@
 """Opens containers with PyAV, and translates between its objects and our plain ones."""
 
+import logging
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import av
 from av.packet import PacketSideData, packet_sidedata_type_from_literal
@@ -12,9 +13,18 @@ from av.packet import PacketSideData, packet_sidedata_type_from_literal
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video.extras import Packet, Track
 
+log = logging.getLogger(__name__)
+
 _SKIP_SAMPLES = struct.Struct("<II2x")  # from the start, and from the end
 # Side data that a decoder needs, and whose layout FFmpeg defines byte by byte.
 _SIDE_DATA = {"new_extradata", "param_change", "jp_dual_mono", "webvtt_identifier", "webvtt_settings"}
+
+
+class Recoding(NamedTuple):
+    """A track as it will be written, and what makes its packets from the old ones. None ends them."""
+
+    track: Track
+    convert: Callable[[Packet | None], list[Packet]] = lambda packet: [packet] if packet else []
 
 
 @contextmanager
@@ -67,7 +77,7 @@ def av_packet(packet: Packet, time_base: Fraction) -> Any:
 
 
 def open_decoder(track: Track) -> Any:
-    with failing_as(f"cannot decode {track}"):
+    with failing_as(f"FFmpeg cannot decode {track.kind} in {track.codec}"):
         codec: Any = av.CodecContext.create(track.codec, "r")
         if codec.type != track.kind:
             raise ValueError(f"{track.codec} is not for {track.kind}")
@@ -77,6 +87,20 @@ def open_decoder(track: Track) -> Any:
             codec.options = {"block_align": track.block_align}
         codec.open()
     return codec
+
+
+def recodings(name: str, tracks: Iterable[Track], recode: Callable[[Track], Recoding]) -> dict[int, Recoding]:
+    """By track id. Says which tracks the file `name` has to convert, and which it cannot hold at all."""
+    plans = {}
+    for track in tracks:
+        try:
+            plans[track.id] = plan = recode(track)
+        except SegcodecError as error:
+            log.warning(f"{name} cannot hold {track}: {error}")
+            continue
+        if plan.track.codec != track.codec:
+            log.info(f"converting {track} to {plan.track.codec} for {name}")
+    return plans
 
 
 @contextmanager

@@ -1,152 +1,180 @@
-"""Writes lossless FFV1 in Matroska (RFC 9559).
+"""Writes lossless FFV1, and the other tracks, in Matroska (RFC 9559).
 
-The elements are written here because PyAV's muxer cannot be given an aspect ratio or HDR metadata.
+The elements are written here because PyAV's muxer cannot be given HDR metadata, and rounds times to
+milliseconds.
 """
 
-import struct
-from collections.abc import Callable, Iterator
+import heapq
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from fractions import Fraction
+from itertools import count
 from typing import BinaryIO
 
-from segcodec.codec.video.format import COLOR_RANGES, Frame, VideoFormat
+from segcodec.codec.errors import SegcodecError
+from segcodec.codec.video.ebml import UNKNOWN_SIZE, elements, opening
+from segcodec.codec.video.extras import Extras, Packet, Track
+from segcodec.codec.video.format import Frame, VideoFormat
+from segcodec.codec.video.libav import Recoding, recodings
+from segcodec.codec.video.matroska_head import (
+    NANOSECONDS,
+    PICTURE_TRACK,
+    SITINGS,
+    TICKS,
+    holds_track,
+    segment_contents,
+    segment_info,
+)
 from segcodec.codec.video.pixels import intra_codec, to_picture
+from segcodec.codec.video.sound import as_pcm
+from segcodec.codec.video.subtitles import as_ass
 
-_TICKS = 1_000_000  # a second
-_NANOSECONDS = 1_000_000_000
-_UNKNOWN_SIZE = 2**56 - 1
-_FIELD_ORDERS = {"top-first": 1, "bottom-first": 6}
-# Horizontally and vertically: 1 is on the luma sample, 2 is half way to the next.
-_SITINGS = {"left": (1, 2), "center": (2, 2), "topleft": (1, 1), "top": (2, 1)}
-_MASTERING = ("RX", "RY", "GX", "GY", "BX", "BY", "WhiteX", "WhiteY", "LuminanceMin", "LuminanceMax")
-_IDS = {
-    "EBML": "1A45DFA3", "DocType": "4282", "DocTypeVersion": "4287", "DocTypeReadVersion": "4285",
-    "Segment": "18538067", "SeekHead": "114D9B74", "Seek": "4DBB", "SeekID": "53AB", "SeekPosition": "53AC",
-    "Info": "1549A966", "TimestampScale": "2AD7B1", "Duration": "4489", "MuxingApp": "4D80",
-    "WritingApp": "5741", "Tracks": "1654AE6B", "TrackEntry": "AE", "TrackNumber": "D7", "TrackUID": "73C5",
-    "TrackType": "83", "FlagLacing": "9C", "Language": "22B59C", "DefaultDuration": "23E383", "CodecID": "86",
-    "Video": "E0", "PixelWidth": "B0", "PixelHeight": "BA", "DisplayWidth": "54B0", "DisplayHeight": "54BA",
-    "DisplayUnit": "54B2", "FlagInterlaced": "9A", "FieldOrder": "9D", "Colour": "55B0",
-    "MatrixCoefficients": "55B1", "ChromaSitingHorz": "55B7", "ChromaSitingVert": "55B8", "Range": "55B9",
-    "TransferCharacteristics": "55BA", "Primaries": "55BB", "MaxCLL": "55BC", "MaxFALL": "55BD",
-    "MasteringMetadata": "55D0", "RX": "55D1", "RY": "55D2", "GX": "55D3", "GY": "55D4", "BX": "55D5",
-    "BY": "55D6", "WhiteX": "55D7", "WhiteY": "55D8", "LuminanceMax": "55D9", "LuminanceMin": "55DA",
-    "Projection": "7670", "ProjectionType": "7671", "ProjectionPoseYaw": "7673", "ProjectionPoseRoll": "7675",
-    "Cluster": "1F43B675", "Timestamp": "E7", "SimpleBlock": "A3", "Cues": "1C53BB6B", "CuePoint": "BB",
-    "CueTime": "B3", "CueTrackPositions": "B7", "CueTrack": "F7", "CueClusterPosition": "F1",
-}  # fmt: skip
+_KEY = 0x80  # a simple block's flag
+_MAX_TRACKS = 2**14 - 2  # what a number of two bytes holds
 
 
 def matroska_holds(format: VideoFormat) -> set[str]:
-    return {"times", *format.metadata} - (set() if format.chroma_siting in _SITINGS else {"chroma_siting"})
+    unsited = set() if format.chroma_siting in SITINGS else {"chroma_siting"}
+    return {"times", "tracks", *format.metadata} - unsited
 
 
 @contextmanager
-def matroska_writer(file: BinaryIO, format: VideoFormat) -> Iterator[Callable[[Frame, Fraction], None]]:
-    codec = intra_codec("ffv1", "w", format, format.pix_fmt)
-    codec.options = {"level": "1", "coder": "range_tab"}  # level 3 cannot slice the smallest pictures
-    # A pipe cannot be revisited, so it goes without a size, a duration and an index.
-    seekable = file.seekable()
-    file.write(_elements(EBML=_elements(DocType=b"matroska", DocTypeVersion=4, DocTypeReadVersion=2)))
-    start = file.tell() if seekable else 0
-    file.write(_start("Segment", _UNKNOWN_SIZE))
-    position = file.write(_segment_head(format, 0, 0) if seekable else _segment_head(format, None, None))
-    cues = bytearray()
-    end = next_cue = Fraction(0)
+def matroska_writer(file: BinaryIO, name: str, format: VideoFormat, extras: Extras) -> Iterator["_Writer"]:
+    def recode(track: Track) -> Recoding:
+        if track.kind == "data":
+            raise SegcodecError("Matroska has no data tracks")
+        if holds_track(track):
+            return Recoding(track)
+        return as_pcm(track, extras.start) if track.kind == "audio" else as_ass(track)
 
-    def write(frame: Frame, time: Fraction) -> None:
-        nonlocal position, end, next_cue
-        (packet,) = codec.encode(to_picture(frame, format))
-        ticks = round(time * _TICKS)
-        if time >= next_cue:
-            place = _elements(CueTrack=1, CueClusterPosition=position)
-            cues.extend(_elements(CuePoint=_elements(CueTime=ticks, CueTrackPositions=place)))
-            next_cue = time + 1
-        block = b"\x81\0\0\x80" + bytes(packet)  # track 1, at the cluster's time, a key frame
-        position += file.write(_elements(Cluster=_elements(Timestamp=ticks, SimpleBlock=block)))
-        end = time + 1 / format.fps
-
-    yield write
-    if seekable and cues:
-        size = position + file.write(_elements(Cues=bytes(cues)))
-        file.seek(start)
-        file.write(_start("Segment", size) + _segment_head(format, float(end * _TICKS), position))
+    if len(extras.tracks) >= _MAX_TRACKS:
+        raise SegcodecError(f"{name} cannot hold {len(extras.tracks)} tracks")
+    writer = _Writer(file, format, extras, recodings(name, extras.tracks, recode))
+    yield writer
+    writer.finish()
 
 
-def _segment_head(format: VideoFormat, duration: float | None, cues: int | None) -> bytes:
-    """Its length does not depend on the two numbers, so that it can be written again at the end."""
-    seek = _elements(Seek=_elements(SeekID=bytes.fromhex(_IDS["Cues"]), SeekPosition=cues))
-    info = _elements(
-        TimestampScale=_NANOSECONDS // _TICKS,
-        Duration=duration,
-        MuxingApp=b"segcodec",
-        WritingApp=b"segcodec",
-    )
-    track = _elements(
-        TrackNumber=1,
-        TrackUID=1,
-        TrackType=1,
-        FlagLacing=0,
-        Language=b"und",
-        DefaultDuration=max(1, round(_NANOSECONDS / format.fps)),
-        CodecID=b"V_FFV1",
-        Video=_video(format),
-    )
-    return _elements(SeekHead=None if cues is None else seek, Info=info, Tracks=_elements(TrackEntry=track))
+class _Writer:
+    """Each block has a cluster of its own, as a block's time can be only 32,767 ticks from its cluster's."""
+
+    def __init__(
+        self, file: BinaryIO, format: VideoFormat, extras: Extras, plans: dict[int, Recoding]
+    ) -> None:
+        self._file, self._format, self._plans = file, format, plans
+        self._extras = replace(extras, tracks=tuple(plan.track for plan in plans.values()))
+        self._numbers = dict(zip(plans, count(PICTURE_TRACK + 1)))
+        self._codec = intra_codec("ffv1", "w", format, format.pix_fmt)
+        self._codec.options = {
+            "level": "1",
+            "coder": "range_tab",
+        }  # level 3 cannot slice the smallest pictures
+        # The head waits until playing begins, to say how much sound comes before that.
+        self._early: list[Packet] | None = []
+        self._delays = {
+            track.id: Fraction(track.priming, track.sample_rate or 1) for track in self._extras.tracks
+        }
+        # Blocks of delayed sound wait here, so that clusters rise in time: (ticks, order, block).
+        self._blocks: list[tuple[int, int, bytes]] = []
+        self._order = count()
+        self._cues = bytearray()
+        self._start = self._position = 0  # of the segment in the file, and of the next byte in the segment
+        self._picture_end = self._end = self._next_cue = 0  # ticks
+
+    def __call__(self, frame: Frame, time: Fraction) -> None:
+        self._begin()
+        ticks, duration = self._ticks(time), self._format.duration_of(frame)
+        self._flush(ticks)
+        if ticks >= self._next_cue:
+            place = elements(CueTrack=PICTURE_TRACK, CueClusterPosition=self._position)
+            self._cues.extend(elements(CuePoint=elements(CueTime=ticks, CueTrackPositions=place)))
+            self._next_cue = ticks + TICKS
+        (packet,) = self._codec.encode(to_picture(frame, self._format))
+        self._picture_end = self._ticks(time + duration)
+        stated = None if duration * self._format.fps == 1 else self._picture_end - ticks
+        self._write_cluster(ticks, _block(PICTURE_TRACK, bytes(packet), True, BlockDuration=stated))
+
+    def write_packet(self, packet: Packet) -> None:
+        if plan := self._plans.get(packet.track):
+            for each in plan.convert(packet):
+                self._add(each)
+
+    def finish(self) -> None:
+        for plan in self._plans.values():
+            for each in plan.convert(None):
+                self._add(each)
+        self._begin()
+        self._flush(None)
+        if self._file.seekable() and self._cues:
+            size = self._position + self._file.write(elements(Cues=bytes(self._cues)))
+            info = segment_info(self._extras, float(max(self._picture_end, self._end)), self._position)
+            self._file.seek(self._start)
+            self._file.write(opening("Segment", size) + info)
+
+    def _ticks(self, time: Fraction) -> int:
+        return max(0, round((time - self._extras.start) * TICKS))
+
+    def _begin(self) -> None:
+        if self._early is None:
+            return
+        early, self._early = self._early, None
+        file, extras = self._file, self._extras
+        for packet in early:
+            if extras.by_id[packet.track].kind == "audio":
+                before = extras.start - extras.time_of(packet)
+                self._delays[packet.track] = max(self._delays[packet.track], before)
+        file.write(elements(EBML=elements(DocType="matroska", DocTypeVersion=4, DocTypeReadVersion=2)))
+        # A pipe cannot be revisited, so it goes without a size, a duration and an index.
+        self._start = file.tell() if file.seekable() else 0
+        file.write(opening("Segment", UNKNOWN_SIZE))
+        info = segment_info(extras, 0.0, 0) if file.seekable() else segment_info(extras, None, None)
+        self._position = file.write(info + segment_contents(self._format, extras, self._delays))
+        for packet in early:
+            self._queue(packet)
+
+    def _add(self, packet: Packet) -> None:
+        time = self._extras.time_of(packet)
+        # A second's grace, as converted tracks come a little late.
+        if self._early is not None and time < self._extras.start + 1:
+            self._early.append(packet)
+            return
+        self._begin()
+        self._queue(packet)
+        self._flush(self._ticks(time))
+
+    def _queue(self, packet: Packet) -> None:
+        track, data = self._extras.by_id[packet.track], packet.data
+        ticks, end = (
+            self._ticks(track.time_of(packet) + self._delays[track.id]),
+            self._ticks(track.end_of(packet)),
+        )
+        if track.codec == "webvtt":
+            side_data = dict(packet.side_data)
+            data = b"\n".join(
+                [side_data.get("webvtt_identifier", b""), side_data.get("webvtt_settings", b""), data]
+            )
+        block = _block(
+            self._numbers[track.id],
+            data,
+            packet.key,
+            BlockDuration=max(end - ticks, 0) if track.kind == "subtitle" and packet.duration else None,
+            DiscardPadding=round(packet.padding * NANOSECONDS / (track.sample_rate or 1)) or None,
+        )
+        heapq.heappush(self._blocks, (ticks, next(self._order), block))
+        self._end = max(self._end, end)
+
+    def _flush(self, until: int | None) -> None:
+        while self._blocks and (until is None or self._blocks[0][0] <= until):
+            ticks, _, block = heapq.heappop(self._blocks)
+            self._write_cluster(ticks, block)
+
+    def _write_cluster(self, ticks: int, block: bytes) -> None:
+        self._position += self._file.write(elements(Cluster=elements(Timestamp=ticks) + block))
 
 
-def _video(format: VideoFormat) -> bytes:
-    video = _elements(
-        PixelWidth=format.width,
-        PixelHeight=format.height,
-        FlagInterlaced=1 if format.field_order in _FIELD_ORDERS else 2,
-        FieldOrder=_FIELD_ORDERS.get(format.field_order),
-        Colour=_colour(format),
-    )
-    if format.aspect:
-        shape = format.aspect * format.width / format.height
-        video += _elements(DisplayWidth=shape.numerator, DisplayHeight=shape.denominator, DisplayUnit=3)
-    else:
-        video += _elements(DisplayUnit=4)  # unknown
-    if format.rotation or format.mirrored:
-        # Matroska mirrors before it turns, which reverses the angle.
-        roll = ((-format.rotation if format.mirrored else format.rotation) + 180.0) % 360 - 180
-        pose = _elements(ProjectionType=0, ProjectionPoseYaw=180.0 * format.mirrored, ProjectionPoseRoll=roll)
-        video += _elements(Projection=pose)
-    return video
-
-
-def _colour(format: VideoFormat) -> bytes:
-    horizontal, vertical = _SITINGS.get(format.chroma_siting or "", (0, 0))
-    colour = _elements(
-        MatrixCoefficients=format.matrix,
-        ChromaSitingHorz=horizontal,
-        ChromaSitingVert=vertical,
-        Range=COLOR_RANGES.index(format.color_range),
-        TransferCharacteristics=format.transfer,
-        Primaries=format.primaries,
-    )
-    if light := format.content_light:
-        colour += _elements(MaxCLL=light.max_cll, MaxFALL=light.max_fall)
-    if display := format.mastering_display:
-        colour += _elements(MasteringMetadata=_elements(**dict(zip(_MASTERING, display.real, strict=True))))
-    return colour
-
-
-def _start(name: str, size: int) -> bytes:
-    return bytes.fromhex(_IDS[name]) + (1 << 56 | size).to_bytes(8)
-
-
-def _elements(**values: bytes | float | None) -> bytes:
-    """EBML elements, leaving out those that are None. Numbers take eight bytes."""
-    parts = []
-    for name, value in values.items():
-        if isinstance(value, bytes):
-            parts += [_start(name, len(value)), value]
-        elif value is not None:
-            parts += [
-                bytes.fromhex(_IDS[name]),
-                b"\x88",
-                struct.pack(">d" if isinstance(value, float) else ">Q", value),
-            ]
-    return b"".join(parts)
+def _block(track: int, data: bytes, key: bool, **details: int | None) -> bytes:
+    """At its cluster's time."""
+    number = (0x80 | track).to_bytes(1) if track < 0x7F else (0x4000 | track).to_bytes(2)
+    if stated := elements(**details):
+        return elements(BlockGroup=elements(Block=number + bytes(3) + data) + stated)
+    return elements(SimpleBlock=number + bytes([0, 0, _KEY * key]) + data)
