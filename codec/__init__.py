@@ -1,5 +1,8 @@
 """segcodec's Python API. docs/api.md shows how to use it."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from segcodec.codec.api.decoding import decode, open_video
 from segcodec.codec.api.encoding import encode, first_pass
 from segcodec.codec.api.frames import FrameReader
@@ -21,7 +24,9 @@ from segcodec.codec.video import (
     VideoWriter,
     create_video,
 )
-from segcodec.codec.video.rgb import to_rgb
+
+if TYPE_CHECKING:
+    from segcodec.codec.video.rgb import to_rgb
 
 __all__ = [
     "Attachment",
@@ -49,3 +54,11 @@ __all__ = [
     "read_info",
     "to_rgb",
 ]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        """to_rgb is imported on first use, as it loads PyAV."""
+        if name == "to_rgb":
+            return import_module("segcodec.codec.video.rgb").to_rgb
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -22,8 +22,8 @@ from segcodec.codec import (
     decode,
     encode,
     read_info,
+    to_rgb,
 )
-from segcodec.codec.video.rgb import to_rgb
 
 FORMAT = VideoFormat(24, 16)
 COUNT = 90
