@@ -2,10 +2,14 @@ import numpy as np
 import pytest
 from clips import real_clip, write_clip
 from safetensors.numpy import load_file
+from streams import encoded
 
 from segcodec.codec import VideoFormat
+from segcodec.codec.encoder import sequence
 from segcodec.codec.format.tables import PARTS, Tables
 from segcodec.codec.syntax.model import HIDDEN_BITS, HIDDEN_LIMIT, TRACE_COLUMNS, WEIGHT_BITS
+from segcodec.codec.training import alf
+from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.training.mixer import fit_mixer
 from segcodec.codec.weights import load_weights, weights_path
 from segcodec.kernels.transform import MATRIX_BITS
@@ -25,6 +29,27 @@ def test_training_writes_tables_like_the_shipped_ones_and_leaves_those_alone(seg
     for kernels in tables.values() if part == "secondary" else ():
         exact = kernels / (1 << MATRIX_BITS)
         assert abs(exact @ exact.swapaxes(-1, -2) - np.eye(exact.shape[-1])).max() < 0.002
+
+
+def test_trained_wiener_tables_mend_the_picture_that_they_were_trained_on(tmp_path, monkeypatch):
+    corpus = Corpus([write_clip(tmp_path / "one.y4m", *real_clip(1))])
+    trained, (excerpt,) = alf.train(corpus), corpus.excerpts(alf.FRAMES, alf.EXCERPTS)
+    shipped = {part: Tables()[part] for part in PARTS}
+
+    def errors(number, tables):
+        """By plane, of a key frame coded with these tables. Whatever is made of a set is cached by its id."""
+        monkeypatch.setattr(sequence, "TABLE_IDS", (number,))
+        monkeypatch.setattr(Tables, "__getitem__", lambda _, part: (shipped | {"alf": tables})[part])
+        (recon,) = encoded(excerpt.frames, excerpt.video, qp=excerpt.qp, preset=excerpt.preset)[2]
+        return np.array(
+            [np.square(a - b.astype(int)).mean() for a, b in zip(recon, *excerpt.frames, strict=True)]
+        )
+
+    # The first preset leaves the fixed filters as they are.
+    plain = {name: table[[0] * len(table)] if "presets" in name else table for name, table in trained.items()}
+    with_presets, without = errors(101, trained), errors(102, plain)
+    assert (without < 0.85 * errors(103, shipped["alf"])).all()
+    assert with_presets.sum() < 0.99 * without.sum()
 
 
 def test_a_tiny_clip_is_refused_and_nothing_is_written(segcodec, tmp_path):
