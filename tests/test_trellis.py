@@ -106,7 +106,7 @@ def test_the_decoder_undoes_each_transform():
 
 def total_cost(bench, steps, haste=1):
     """Over many blocks. With great `haste` the choice ignores bits, so the nearest level wins."""
-    bench.search.weights, total = haste * bench.weight, 0
+    bench.search.leaf.weights, total = haste * bench.weight, 0
     for seed in range(30):
         bench.fill(seed, steps)
         bench.choose()
