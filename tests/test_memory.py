@@ -80,16 +80,17 @@ from segcodec.codec.decoder.memory import memory_need
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.sequence import stream_header
 
-threads = int(sys.argv[1])
-header = stream_header(VideoFormat(1280, 720, "444", 10), EncoderSettings(preset="fast"))
-for _ in Decoder(header, threads).groups([Group(not index, [b""] * 16) for index in range(3)]):
+threads, lossless = map(int, sys.argv[1:])
+count = 6 if lossless else 16
+header = stream_header(VideoFormat(1280, 720, "444", 10), EncoderSettings(preset="fast", lossless=lossless))
+for _ in Decoder(header, threads).groups([Group(not index, [b""] * count) for index in range(3)]):
     pass
-print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], memory_need(header, threads, 16))
+print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], memory_need(header, threads, count))
 """
 
 
 @pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="measures memory as Linux shows it")
-@pytest.mark.parametrize("threads", [1, 3])
-def test_the_estimate_is_a_bound_and_not_far_above(threads):
-    peak, need = map(int, run_python("-c", MEASURE, threads).split())
+@pytest.mark.parametrize(("threads", "lossless"), [(1, 0), (3, 0), (3, 1)])
+def test_the_estimate_is_a_bound_and_not_far_above(threads, lossless):
+    peak, need = map(int, run_python("-c", MEASURE, threads, lossless).split())
     assert need / 2 < 1024 * peak < need
