@@ -1,5 +1,6 @@
 """Outputs appear whole or not at all, and say what they cannot hold."""
 
+import io
 import os
 import signal
 import subprocess
@@ -11,11 +12,18 @@ import pytest
 from clips import assert_same_frames, noise_clip, raw_bytes, read_clip, with_all_metadata, write_clip
 
 from segcodec.codec import SegcodecError, VideoFormat, create_video
+from segcodec.codec.video.files import open_output
 from segcodec.codec.video.paths import check_distinct
 
 SMALL = VideoFormat(16, 8)
 CLIP = noise_clip(SMALL, 3)
-KINDS = [("a.y4m", "a.y4m"), ("a.yuv", "a.yuv"), ("a.mkv", "a.mkv"), ("a%d.png", "a0.png")]
+KINDS = [
+    ("a.y4m", "a.y4m"),
+    ("a.yuv", "a.yuv"),
+    ("a.mkv", "a.mkv"),
+    ("a.mp4", "a.mp4"),
+    ("a%d.png", "a0.png"),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +65,7 @@ def test_kill_leaves_only_a_part_file(tmp_path):
     assert sorted(path.suffix for path in tmp_path.iterdir()) == [".part", ".y4m"]
 
 
-@pytest.mark.parametrize(("name", "file"), KINDS[::3])
+@pytest.mark.parametrize(("name", "file"), [KINDS[0], *KINDS[3:]])
 def test_running_out_of_room_harms_nothing(tmp_path, name, file):
     (tmp_path / file).write_bytes(b"old")
     result = write_in_child(name, before="resource.setrlimit(resource.RLIMIT_FSIZE, (30000, 30000))")
@@ -84,6 +92,30 @@ def test_a_fifo_is_written_in_place(tmp_path):
         received = pool.submit(path.read_bytes)
         write_clip(path, SMALL, CLIP)
     assert received.result() == raw_bytes(CLIP) and path.is_fifo()
+
+
+def test_short_writes_are_finished():
+    class Sink(io.RawIOBase):
+        taken = b""
+
+        def write(self, data):
+            self.taken += bytes(data[:7])
+            return min(len(data), 7)
+
+    with open_output(sink := Sink()) as file:
+        assert file.write(CLIP[0][0].data) == 128
+    assert sink.taken == CLIP[0][0].tobytes()
+
+
+def test_a_sink_that_would_block_is_waited_for():
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    data = bytes(range(256)) * 4096
+    with ThreadPoolExecutor() as pool, open(reading, "rb") as source:
+        received = pool.submit(source.read)
+        with open(writing, "wb", buffering=0) as sink, open_output(sink) as file:
+            file.write(data)
+        assert received.result() == data
 
 
 def test_the_null_device_stays_a_device():

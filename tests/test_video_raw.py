@@ -132,6 +132,14 @@ def test_seek_and_frames(read, tmp_path, name, data):
         ("take_422_720x480_29.97.yuv", ((720, 480), None, Fraction(30000, 1001))),
         ("a 1920x1080p24 yuv422p12le.yuv", ((1920, 1080), "yuv422p12le", 24)),
         ("cam.1920x1080.1080p.nv12", ((1920, 1080), "nv12", None)),
+        ("deep_32x32.yuv420p16le.yuv", ((32, 32), "yuv420p16le", None)),
+        ("deep_32x32_gray16.raw", ((32, 32), "gray16le", None)),
+        ("deep_32x32_16bit_400.yuv", ((32, 32), "gray16le", None)),
+        ("a_32x32_yuv422p10be.yuv", ((32, 32), "yuv422p10be", None)),
+        ("a_32x32_yuv411p.yuv", ((32, 32), "yuv411p", None)),
+        ("a_32x32_gbrp12.raw", ((32, 32), "gbrp12le", None)),
+        ("a_32x32_p016.yuv", ((32, 32), "p016le", None)),
+        ("a_32x32_rgb48.raw", ((32, 32), "rgb48le", None)),
         ("foreman_cif.yuv", ((352, 288), None, None)),
         ("scene_12.yuv", (None, None, None)),
     ],
@@ -164,6 +172,40 @@ def test_packed_formats_keep_every_sample(read, pix_fmt, width, height):
     got, decoded = read("a.yuv", data, size=(width, height), pix_fmt=pix_fmt)
     assert got == format
     assert_same_frames(decoded, frames)
+
+
+@pytest.mark.parametrize("name", ["a_6x4.yuv420p16le.yuv", "a.y4m"])
+def test_16_bits_become_12_with_a_warning(read, caplog, name):
+    [frame] = noise_clip(VideoFormat(6, 4, depth=12), 1)
+    head = b"YUV4MPEG2 W6 H4 F30:1 C420p16\nFRAME\n" if name.endswith("y4m") else b""
+    format, frames = read(name, head + raw_bytes([[plane << 4 for plane in frame]]))
+    assert format.pix_fmt == "yuv420p12le" and "at most 12 bits" in caplog.text
+    assert_same_frames(frames, [frame])
+
+
+def test_411_y4m_is_converted(read):
+    luma = np.arange(32, dtype=np.uint8).reshape(2, 16)
+    header = b"YUV4MPEG2 W16 H2 F25:1 C411 XCOLORRANGE=FULL\nFRAME\n"
+    format, frames = read("a.y4m", header + luma.tobytes() + bytes([90] * 8 + [200] * 8))
+    assert (format.pix_fmt, format.color_range) == ("yuv422p", "full")
+    assert_same_frames(frames, [(luma, *(np.full((2, 8), value, np.uint8) for value in (90, 200)))])
+
+
+@pytest.mark.parametrize(
+    ("fps", "rate"),
+    [
+        (25.0, 25),
+        (12.5, Fraction(25, 2)),
+        (29.97, Fraction(30000, 1001)),
+        (30000 / 1001, Fraction(30000, 1001)),
+    ],
+)
+def test_numpy_sizes_and_float_rates(read, fps, rate):
+    options = {"size": np.uint8([6, 4]), "fps": fps, "seek": np.uint8(1), "frames": np.uint8(255)}
+    format, frames = read("a.yuv", raw_bytes(CLIP), **options)
+    assert format == VideoFormat(6, 4, fps=rate) and type(format.width) is int
+    assert_same_frames(frames, CLIP[1:])
+    assert VideoFormat(np.uint8(200), np.uint8(200), fps=fps).frame_bytes == 60000
 
 
 def test_whole_frames_of_a_cut_file_can_be_asked_for(read):

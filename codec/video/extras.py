@@ -122,6 +122,10 @@ class Extras:
 
     def starting_at(self, origin: Fraction) -> Self:
         """For the part from `origin` on, where time starts again. Its packets need no change."""
+
+        def kept(tags: Tags) -> Tags:
+            return tuple(pair for pair in tags if pair[0].lower() != "timecode")  # of the old first frame
+
         return replace(
             self,
             tracks=tuple(replace(track, offset=track.offset - origin) for track in self.tracks),
@@ -130,6 +134,8 @@ class Extras:
                 for chapter in self.chapters
                 if chapter.end > origin or chapter.start >= origin
             ),
+            tags=kept(self.tags),
+            video_tags=kept(self.video_tags),
             start=Fraction(0),
         )
 

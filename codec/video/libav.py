@@ -84,9 +84,16 @@ def open_decoder(track: Track) -> Any:
         codec.extradata, codec.pkt_timebase = track.extradata or None, track.time_base
         if track.kind == "audio":
             codec.sample_rate, codec.layout, codec.bit_rate = track.sample_rate, track.layout, track.bit_rate
-            codec.options = {"block_align": track.block_align}
+            codec.options = {"block_align": track.block_align, "bits_per_coded_sample": _coded_bits(track)}
         codec.open()
     return codec
+
+
+def _coded_bits(track: Track) -> int:
+    """PyAV does not tell this, and two old codecs need it."""
+    if track.codec.startswith("adpcm_g726"):
+        return round(track.bit_rate / track.sample_rate)
+    return 4 if track.codec == "adpcm_ima_wav" else 0
 
 
 def recodings(name: str, tracks: Iterable[Track], recode: Callable[[Track], Recoding]) -> dict[int, Recoding]:

@@ -30,6 +30,7 @@ from segcodec.codec.video.pixels import intra_codec, to_picture
 from segcodec.codec.video.sound import as_pcm
 from segcodec.codec.video.subtitles import as_ass
 
+_ROUNDING = Fraction(1, 1000)  # seconds by which a file's clock may miss the exact priming
 _KEY = 0x80  # a simple block's flag
 _MAX_TRACKS = 2**14 - 2  # what a number of two bytes holds
 
@@ -122,7 +123,8 @@ class _Writer:
         for packet in early:
             if extras.by_id[packet.track].kind == "audio":
                 before = extras.start - extras.time_of(packet)
-                self._delays[packet.track] = max(self._delays[packet.track], before)
+                if before > self._delays[packet.track] + _ROUNDING:
+                    self._delays[packet.track] = before
         file.write(elements(EBML=elements(DocType="matroska", DocTypeVersion=4, DocTypeReadVersion=2)))
         # A pipe cannot be revisited, so it goes without a size, a duration and an index.
         self._start = file.tell() if file.seekable() else 0

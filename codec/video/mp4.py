@@ -37,7 +37,7 @@ _COVERS = {"image/jpeg": "mjpeg", "image/png": "png"}
 _USUAL_TAGS = {
     "album", "album_artist", "artist", "comment", "compilation", "composer", "copyright", "creation_time",
     "date", "description", "disc", "episode_id", "genre", "grouping", "keywords", "location", "lyrics",
-    "network", "show", "synopsis", "title", "track",
+    "network", "show", "synopsis", "timecode", "title", "track",
 }  # fmt: skip
 
 
@@ -98,9 +98,11 @@ class _Writer:
         self._container, self._name, self._start = container, name, extras.start
         self._picture = _Picture(container, format)
         self._picture.stream.metadata.update(extras.video_tags)
-        self._tracks = {id: _Copier(container, name, plan, extras.start) for id, plan in plans.items()}
+        self._tracks = {id: _Copier(container, plan, extras.start) for id, plan in plans.items()}
         covers = [_cover(container, each) for each in extras.attachments]
         container.metadata.update(extras.tags)
+        if "timecode" in self._picture.stream.metadata:  # or each cover would get one too
+            container.metadata.pop("timecode", None)
         tick = Fraction(1, 1000)
         container.set_chapters(
             [
@@ -215,8 +217,8 @@ def _x265_options(format: VideoFormat) -> dict[str, Any]:
 class _Copier:
     """Another track, whose packets are put on the file's clock."""
 
-    def __init__(self, container: Any, name: str, plan: Recoding, start: Fraction) -> None:
-        self._name, self._plan, self._start = name, plan, start
+    def __init__(self, container: Any, plan: Recoding, start: Fraction) -> None:
+        self._plan, self._start = plan, start
         track = plan.track
         self._tick = Fraction(1, track.sample_rate or 1000)
         self._stream = stream = _add_track(container, track)
@@ -225,7 +227,6 @@ class _Copier:
         stream.metadata.update(track.tags, **({"language": track.language} if track.language else {}))
         self._last: Packet | None = None
         self._samples = 0  # in each packet, once it is needed
-        self._overlapped = False
 
     def packets(self, packet: Packet | None) -> list[Any]:
         if packet and self._plan.track.codec == "mov_text" and packet.data == _NO_TEXT:
@@ -242,16 +243,14 @@ class _Copier:
         )
         if track.kind != "audio":
             pts = max(pts, 0)
-        elif track.time_base != self._tick:  # rounded times, as Matroska has, would make the sound stutter
+        elif track.time_base != self._tick or packet.padding:
+            # Rounded times, as Matroska has, would make the sound stutter.
             self._samples = self._samples or _sample_count(track, packet)
-            if last and abs(pts - last.pts - self._samples) <= 1 + 2 * track.time_base / self._tick:
-                pts = last.pts + self._samples
+            expected, ticks = (last.pts + self._samples, 2) if last else (-track.priming, Fraction(1, 2))
+            if abs(pts - expected) <= 1 + ticks * track.time_base / self._tick:
+                pts = expected
             end = pts + self._samples - packet.padding
-        if last:
-            if track.kind == "subtitle" and pts < last.pts + last.duration - 1 and not self._overlapped:
-                log.warning(f"{self._name} cannot overlap subtitles, as .mkv can; each ends at the next")
-                self._overlapped = True
-            pts = max(pts, last.pts + 1)
+        pts = max(pts, last.pts + 1) if last else pts
         self._last = packet._replace(pts=pts, duration=max(end - pts, 0))
         return self._last
 

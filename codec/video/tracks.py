@@ -12,8 +12,9 @@ import av
 from av.bitstream import BitStreamFilterContext
 from av.stream import Discard, Disposition
 
+from segcodec.codec.errors import SegcodecError
 from segcodec.codec.video.extras import Attachment, Chapter, Extras, Packet, Tags, Track
-from segcodec.codec.video.libav import fraction, plain_packet
+from segcodec.codec.video.libav import fraction, open_decoder, plain_packet
 
 # These describe the old file's making, and would be false of any other.
 _STALE_TAGS = re.compile(
@@ -191,7 +192,7 @@ def _track(stream: Any) -> Track | None:
             "bit_rate": min(codec.bit_rate or 0, 2**31 - 1),
         }
     name, extradata = codec.codec.canonical_name, codec.extradata or b""
-    return Track(
+    track = Track(
         stream.index,
         stream.type,
         name,
@@ -203,6 +204,18 @@ def _track(stream: Any) -> Track | None:
         tuple(tags.items()),
         **sound,
     )
+    return track if _is_complete(track, codec) else None
+
+
+def _is_complete(track: Track, codec: Any) -> bool:
+    """Whether the description serves a decoder as well as the file does. Later, the file may be gone."""
+    try:
+        open_decoder(track)
+    except SegcodecError:
+        with suppress(av.FFmpegError):
+            codec.open()
+            return False
+    return True
 
 
 def _tags(metadata: Mapping[str, str]) -> Tags:
