@@ -201,7 +201,7 @@ def test_411_y4m_is_converted(read):
     ],
 )
 def test_numpy_sizes_and_float_rates(read, fps, rate):
-    options = {"size": np.uint8([6, 4]), "fps": fps, "seek": np.uint8(1), "frames": np.uint8(255)}
+    options = {"size": (np.uint8(6), np.int64(4)), "fps": fps, "seek": np.uint8(1), "frames": np.uint8(255)}
     format, frames = read("a.yuv", raw_bytes(CLIP), **options)
     assert format == VideoFormat(6, 4, fps=rate) and type(format.width) is int
     assert_same_frames(frames, CLIP[1:])

@@ -14,7 +14,7 @@ from clips import footage_path
 from movies import CUES, FORMAT, FRAMES, copy_movie, lateness, make_movie, probe, tune
 from PIL import Image
 
-from segcodec.codec import create_video, open_video
+from segcodec.codec import SegcodecError, create_video, open_video
 from segcodec.codec.video import Attachment, Extras, Packet, Track, demux
 from segcodec.codec.video.sound import SoundDecoder
 
@@ -186,6 +186,19 @@ def test_frames_alone_do_not_read_the_other_tracks(monkeypatch):
 def test_another_rate_is_warned_of(caplog):
     old, new = probe(make_movie("a.mp4")), probe(copy_movie("a.mp4", "b.mkv", fps=50))
     assert new.sound[0].packets == old.sound[0].packets and "out of step" in caplog.text
+
+
+def test_a_cut_is_noticed_among_other_tracks(tmp_path, caplog):
+    data = make_movie(tmp_path / "a.mp4", delays=(0, 1.4), movflags="faststart").read_bytes()
+    (tmp_path / "cut.mp4").write_bytes(data[:-2000])  # only sound
+    with pytest.raises(SegcodecError, match="cut short at frame 50"):
+        copy_movie("cut.mp4", "b.mkv")
+    data = copy_movie("a.mp4", tmp_path / "b.mkv").read_bytes()
+    copy_movie("b.mkv", "c.mkv")
+    assert not warnings(caplog)
+    (tmp_path / "cut.mkv").write_bytes(data[: len(data) // 2])
+    copy_movie("cut.mkv", "d.mkv")
+    assert "cut short: it declares 3.4" in caplog.text
 
 
 def test_a_silent_clip_has_no_extras():

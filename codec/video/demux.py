@@ -105,8 +105,6 @@ class _Reading:
         self._origin = Fraction(0)  # the first picture's timestamp
         self._start = self._end = Fraction(0)  # the times of the span's first picture, and after the latest
         self._drifted = False
-        self._latest_pts: int | None = None
-        self._reordered = False  # whether the packets' stamps have been seen to be in display order
         self._fault: str | None = None  # why reading stopped early
 
     def __iter__(self) -> Iterator[Packet | _Timed]:
@@ -213,8 +211,7 @@ class _Reading:
     def _decode(self, packet: Any) -> Iterator[tuple[Shot, Fraction, Fraction]]:
         stream, codec = self._stream, self._stream.cctx
         if packet is not None and packet.pts is not None:
-            self._reordered |= self._latest_pts is not None and packet.pts < self._latest_pts
-            self._latest_pts = packet.pts
+            self._timeline.expect(packet.pts * self._tick)
         field_order = _FIELD_ORDERS.get(codec.field_order, "progressive")
         for picture in codec.decode(packet):
             if self._crop:
@@ -227,13 +224,13 @@ class _Reading:
             stamp = picture.best_effort_timestamp if picture.pts is None else picture.pts
             # An interlaced picture may be given the duration of one field.
             duration = max(picture.duration * self._tick, picture.interlaced_frame / self.rate)
-            self._timeline.shuffled = codec.reorder_depth > 0 and not self._reordered and stamp is not None
             yield from self._timeline.add(shot, None if stamp is None else stamp * self._tick, duration)
 
     def _is_cut(self) -> bool:
-        """Whether the file's index lists pictures past its end."""
-        entries, size = self._stream.index_entries, self._container.size
-        return bool(size and len(entries) and entries[-1].size and entries[-1].pos + entries[-1].size > size)
+        """Whether the file's index lists packets past its end."""
+        size = self._container.size
+        lasts = (each.index_entries[-1] for each in self._container.streams if len(each.index_entries))
+        return bool(size) and any(last.size and last.pos + last.size > size for last in lasts)
 
     def _check_end(self) -> None:
         count, seek = self._count, self._span.seek
@@ -248,6 +245,8 @@ class _Reading:
             raise SegcodecError(f"it has no frames{advice}")
         # FFmpeg takes a cut in most containers for the end of the file.
         declared, end = _duration(self._container, self._stream), float(self._origin + self._end)
+        if not declared and self.others and not self.others.left_out:  # check all tracks together
+            declared, end = _whole_duration(self._container), max(end, float(self.others.end))
         if self._timeline.shifts and declared > end + 2 / self.rate:
             log.warning(f"the input seems cut short: it declares {declared:.2f} s, but ends at {end:.2f} s")
 
@@ -267,7 +266,12 @@ def _duration(container: Any, stream: Any) -> float:
         return float(stream.duration * stream.time_base)
     if match := re.fullmatch(r"(\d+):(\d+):(\d+\.?\d*)", stream.metadata.get("DURATION", "")):  # Matroska
         return int(match[1]) * 3600 + int(match[2]) * 60 + float(match[3])
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+    return _whole_duration(container) if len(container.streams) == 1 else 0
+
+
+def _whole_duration(container: Any) -> float:
+    guessed = container.duration_estimation_method == "bitrate"
+    return 0 if guessed else (container.duration or 0) / av.time_base
 
 
 def _rate(stream: Any) -> Fraction:

@@ -9,26 +9,18 @@ from fractions import Fraction
 from typing import Any, BinaryIO
 
 import av
-import numpy as np
-from av.codec.context import Flags
 from av.stream import Disposition
 
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.video.colour import BT709, assumed_matrix, assumed_range
 from segcodec.codec.video.extras import Attachment, Extras, Packet, Track
-from segcodec.codec.video.format import CHROMA_SITINGS, COLOR_RANGES, Frame, VideoFormat
+from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.codec.video.libav import Recoding, av_packet, failing_as, open_decoder, recodings
-from segcodec.codec.video.pixels import Unpacker, tagged_picture, to_picture
-from segcodec.codec.video.rgb import note_assumed_matrix
+from segcodec.codec.video.mp4_picture import PictureTrack, is_hdr
 from segcodec.codec.video.sound import as_aac
 from segcodec.codec.video.subtitles import as_mov_text
 
 log = logging.getLogger(__name__)
 
-_HDR_TRANSFERS = (16, 18)  # PQ and HLG
-_CRF = 16
-_MIN_HEVC_SIDE = 16
-_MIN_TICKS = 30_000  # a second, for the picture's clock
 _ENCODERS = {"aac": "aac", "mp3": "libmp3lame", "mov_text": "mov_text"}  # of the codecs that are copied
 _MIN_MP3_RATE = 16000  # that MP4 allows
 _NO_TEXT = bytes(2)  # in mov_text
@@ -42,24 +34,21 @@ _USUAL_TAGS = {
 
 
 def mp4_holds(format: VideoFormat) -> set[str]:
-    hdr_only = set() if _is_hdr(format) else {"mastering_display", "content_light"}
+    hdr_only = set() if is_hdr(format) else {"mastering_display", "content_light"}
     return {"times", "tracks", *format.metadata} - {"field_order", *hdr_only}
 
 
-def _is_hdr(format: VideoFormat) -> bool:
-    return format.transfer in _HDR_TRANSFERS
+def _plays_as_it_is(track: Track) -> bool:
+    if track.codec == "aac":
+        return bool(track.extradata)
+    return track.codec == "mp3" and track.sample_rate >= _MIN_MP3_RATE
 
 
 @contextmanager
 def mp4_writer(file: BinaryIO, name: str, format: VideoFormat, extras: Extras) -> Iterator["_Writer"]:
     def recode(track: Track) -> Recoding:
         if track.kind == "audio":
-            copied = (
-                track.extradata
-                if track.codec == "aac"
-                else track.codec == "mp3" and track.sample_rate >= _MIN_MP3_RATE
-            )
-            return Recoding(track) if copied else as_aac(track, extras.start)
+            return Recoding(track) if _plays_as_it_is(track) else as_aac(track, extras.start)
         if track.kind == "subtitle":
             return Recoding(track) if track.codec == "mov_text" else as_mov_text(track)
         if track.codec != "bin_data" or "GoPro MET" not in dict(track.tags).get("handler_name", ""):
@@ -96,7 +85,7 @@ class _Writer:
         self, container: Any, name: str, format: VideoFormat, extras: Extras, plans: dict[int, Recoding]
     ) -> None:
         self._container, self._name, self._start = container, name, extras.start
-        self._picture = _Picture(container, format)
+        self._picture = PictureTrack(container, format)
         self._picture.stream.metadata.update(extras.video_tags)
         self._tracks = {id: _Copier(container, plan, extras.start) for id, plan in plans.items()}
         covers = [_cover(container, each) for each in extras.attachments]
@@ -132,86 +121,6 @@ class _Writer:
         self._container.mux(self._picture.finish())
         for track in self._tracks.values():
             self._container.mux(track.packets(None))
-
-
-class _Picture:
-    """The video track: 4:2:0 with even sides, which is all that hardware decodes."""
-
-    def __init__(self, container: Any, format: VideoFormat) -> None:
-        self._source, hdr = format, _is_hdr(format)
-        note_assumed_matrix(format)
-        least = _MIN_HEVC_SIDE if hdr else 2
-        width, height = (max(side + side % 2, least) for side in (format.width, format.height))
-        self._padded = replace(
-            format, width=width, height=height, depth=12 if format.depth == 11 else format.depth
-        )
-        target = replace(
-            self._padded, chroma="420", depth=10 if hdr else 8, chroma_siting=format.chroma_siting or "left"
-        )
-        self._target = target = replace(
-            target, color_range=assumed_range(format), matrix=format.matrix or BT709
-        )
-        if (width, height, target.pix_fmt) != (format.width, format.height, format.pix_fmt):
-            log.info(
-                f"converting the picture to {width}x{height} {target.pix_fmt}, which phones and browsers play"
-            )
-        self._unpack = Unpacker(target)
-        # A whole number of ticks to a frame, unless the rate's terms are too large for that.
-        ticks = format.fps.numerator * -(-_MIN_TICKS // format.fps.numerator)
-        self._tick = Fraction(1, ticks if ticks < 10 * _MIN_TICKS else 3 * _MIN_TICKS)
-        self._pts = -1
-        self.stream = container.add_stream(
-            "libx265" if hdr else "libx264",
-            format.fps,
-            _x265_options(target) if hdr else {"crf": _CRF, "preset": "fast"},
-            width=width,
-            height=height,
-            pix_fmt=target.pix_fmt,
-            time_base=self._tick,
-            color_range=COLOR_RANGES.index(target.color_range),
-            colorspace=assumed_matrix(target),
-            color_primaries=format.primaries,
-            color_trc=format.transfer,
-            chroma_sample_location=CHROMA_SITINGS.index(target.chroma_siting),
-            thread_type="AUTO",
-            **({"codec_tag": "hvc1"} if hdr else {}),  # the only tag that Apple's players take
-            **({"sample_aspect_ratio": format.aspect} if format.aspect else {}),
-        )
-        self.stream.cctx.flags |= Flags.frame_duration
-        if format.rotation or format.mirrored:
-            self.stream.set_display_rotation(format.rotation, hflip=format.mirrored)
-
-    def encode(self, frame: Frame, time: Fraction) -> list[Any]:
-        duration = self._source.duration_of(frame)
-        if self._padded != self._source:
-            frame = tuple(
-                np.pad(plane, [(0, new - old) for new, old in zip(shape, plane.shape, strict=True)], "edge")
-                << self._padded.depth - self._source.depth
-                for plane, shape in zip(frame, self._padded.plane_shapes, strict=True)
-            )
-        if self._padded.pix_fmt != self._target.pix_fmt:
-            frame = self._unpack(tagged_picture(frame, replace(self._padded, matrix=self._target.matrix)))
-        picture = to_picture(frame, self._target)
-        picture.pts = self._pts = max(round(time / self._tick), self._pts + 1)
-        picture.time_base, picture.duration = self._tick, max(round(duration / self._tick), 1)
-        return self.stream.encode(picture)
-
-    def finish(self) -> list[Any]:
-        return self.stream.encode(None)
-
-
-def _x265_options(format: VideoFormat) -> dict[str, Any]:
-    settings = ["log-level=none"]
-    if min(format.width, format.height) < 64:
-        settings.append(f"ctu={_MIN_HEVC_SIDE}")  # a picture must hold one
-    if display := format.mastering_display:
-        text = "G({green_x},{green_y})B({blue_x},{blue_y})R({red_x},{red_y})WP({white_x},{white_y})"
-        settings.append(
-            f"master-display={text}L({{max_luminance}},{{min_luminance}})".format(**display._asdict())
-        )
-    if light := format.content_light:
-        settings.append(f"max-cll={light.max_cll},{light.max_fall}")
-    return {"crf": _CRF, "preset": "fast", "x265-params": ":".join(settings)}
 
 
 class _Copier:

@@ -58,7 +58,6 @@ def open_video(
     `pix_fmt`. `fps` replaces the file's rate and timestamps. `open_stream` decodes a span of an .sgc.
     """
     span = Span(seek, frames)
-    size = None if size is None else (size[0], size[1])
     rate = None if fps is None else frame_rate(fps)
     with ExitStack() as stack:
         images = None if os.path.exists(path) else Numbered.parse(path)
@@ -66,7 +65,7 @@ def open_video(
         with naming(path):
             video, first = _start(stack, path, source, size, pix_fmt, rate, span, open_stream)
             format = video.format
-            if size and size != (format.width, format.height):
+            if size and tuple(size) != (format.width, format.height):
                 raise SegcodecError(f"it is {format.width}x{format.height}; --size does not scale")
             extras, items, total = video.extras, video.items or video.frames, video.frame_count
             if first is not None:

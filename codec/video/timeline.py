@@ -17,8 +17,9 @@ class Timeline(Generic[T]):
     def __init__(self, rate: Fraction, tick: Fraction) -> None:
         # What turns a timestamp into a time: one for the start, and one for each recent break.
         self.shifts: deque[Fraction] = deque(maxlen=_WINDOW)
-        # Whether the stamps may be in the order of coding, as in AVI, and so need sorting.
-        self.shuffled = False
+        # Stamps need sorting if packets rise and pictures do not: AVI stamps them in the order of coding.
+        self._awaited: deque[Fraction] = deque(maxlen=2 * _WINDOW)  # of packets that have given no picture
+        self._packets_rise, self._shuffled = True, False
         self._period = 1 / rate
         self._slack = max(tick, Fraction(1, 1000))  # containers round a constant rate, often to milliseconds
         self._pictures: deque[tuple[T, Fraction | None]] = deque()
@@ -27,9 +28,18 @@ class Timeline(Generic[T]):
         self._timed: tuple[T, Fraction, Fraction | None] | None = None  # waiting for its successor's time
         self._count = 0
 
+    def expect(self, stamp: Fraction) -> None:
+        """Note the stamp of a packet on its way to the decoder."""
+        if self._awaited and stamp < self._awaited[-1]:
+            self._packets_rise = self._shuffled = False
+        self._awaited.append(stamp)
+
     def add(
         self, picture: T, stamp: Fraction | None, duration: Fraction | None
     ) -> Iterator[tuple[T, Fraction, Fraction]]:
+        if stamp is not None and stamp in self._awaited:
+            self._shuffled |= self._packets_rise and stamp > self._awaited[0]
+            self._awaited.remove(stamp)
         self._pictures.append((picture, duration))
         self._stamps.append(stamp)
         while len(self._stamps) > _WINDOW or self._is_settled():
@@ -46,7 +56,7 @@ class Timeline(Generic[T]):
 
     def _is_settled(self) -> bool:
         """Whether later stamps cannot change the first waiting picture's time."""
-        if not self._stamps or self.shuffled:
+        if not self._stamps or self._shuffled:
             return False
         first = self._stamps[0]
         return first is None or first != self._stamp or self._stamps[-1] != first
@@ -64,7 +74,7 @@ class Timeline(Generic[T]):
         self._count += 1
 
     def _next_stamp(self) -> Fraction | None:
-        known = [stamp for stamp in self._stamps if stamp is not None] if self.shuffled else []
+        known = [stamp for stamp in self._stamps if stamp is not None] if self._shuffled else []
         if not known:
             return self._stamps.popleft()
         stamp = min([each for each in known if self._stamp is None or each >= self._stamp] or known)

@@ -75,6 +75,11 @@ class OtherTracks:
         lanes = (lane for lane in self._lanes.values() if lane.track.codec == "aac")
         return all(lane.track.extradata or lane.read_to is not None for lane in lanes)
 
+    @property
+    def end(self) -> Fraction:
+        """The timestamp that reading has reached."""
+        return max((lane.read_to or 0) * lane.track.time_base for lane in self._lanes.values())
+
     def _adopt(self, stream: Any) -> None:
         if stream.type == "attachment":
             self._attach(stream, stream.data, "attachment", "application/octet-stream")
