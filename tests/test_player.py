@@ -17,7 +17,7 @@ from segcodec.cli.player.clock import Clock
 from segcodec.cli.player.controls import Controls
 from segcodec.cli.player.frames import BURST, FrameBuffer
 from segcodec.cli.player.playback import Playback, Tally
-from segcodec.cli.player.speaker import Speaker
+from segcodec.cli.player.speaker import LATENCY_SECONDS, Speaker
 from segcodec.cli.player.timeline import Timeline, choose_track
 from segcodec.cli.player.window import Window
 from segcodec.codec import Extras, FrameReader, StreamError, Track, VideoFormat, encode
@@ -229,7 +229,8 @@ def test_blocks_follow_each_other_exactly_but_for_gaps():
 def test_the_speaker_plays_every_sample_from_the_clocks_time(tmp_path, monkeypatch):
     monkeypatch.setenv("SDL_AUDIODRIVER", "disk")
     monkeypatch.setenv("SDL_DISKAUDIOFILE", str(tmp_path / "heard"))
-    blocks = list(gather(Block(n / 48, ramp(1 + 1000 * n, 1000)) for n in range(30)))
+    first = Block(0, ramp(1, 29000))
+    blocks = [first, Block(first.end, ramp(29001, 1000))]
     clock = Clock(lambda: 0)
     clock.position = 0.1
     with closing(Speaker(lambda seconds: iter(blocks))) as speaker:
@@ -238,7 +239,21 @@ def test_the_speaker_plays_every_sample_from_the_clocks_time(tmp_path, monkeypat
         time.sleep(0.1)  # for the last buffer
     heard = np.fromfile(tmp_path / "heard", np.int16).reshape(-1, 2)
     assert np.array_equal(heard[heard[:, 0] > 0], ramp(1 + 4800, 30000 - 4800))
-    assert clock.position > 0.1  # the sound ran ahead of this clock, and pulled it along
+
+
+@pytest.mark.parametrize("position", [0.1, 0.9])
+def test_the_clock_is_drawn_halfway_to_the_sound(position):
+    blocks = [
+        Block(start, np.zeros((int(length * SAMPLE_RATE), 2), np.int16))
+        for start, length in [(0, 0.5), (0.5, 30)]
+    ]
+    clock = Clock(lambda: 0)
+    with closing(Speaker(lambda seconds: iter(blocks))) as speaker:
+        speaker.cue(0)
+        until(lambda: speaker.feed(clock) or pygame.mixer.get_busy())
+        clock.position = position
+        until(lambda: speaker.feed(clock) or clock.position != position)
+    assert clock.position == pytest.approx((position + 0.5 - LATENCY_SECONDS) / 2)
 
 
 def test_the_default_track_is_chosen():

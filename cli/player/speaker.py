@@ -11,8 +11,7 @@ from segcodec.cli.player.clock import Clock
 DEVICE_SAMPLES = 1024
 # SDL fills one buffer while another plays, and a block starts halfway through one on average.
 LATENCY_SECONDS = 1.5 * DEVICE_SAMPLES / SAMPLE_RATE
-# A block's start is seen only to within a buffer, and much later if the window was busy.
-CORRECTION_SHARE, MAX_CORRECTION_SECONDS = 0.25, 0.005
+CORRECTION_SHARE = 0.5  # of each error, as a block's start is known only to within a buffer
 
 
 class Speaker:
@@ -27,6 +26,7 @@ class Speaker:
         self._next: Future[Block | None] = self._read()
         self._queued: Block | None = None
         self._end = 0.0  # of what SDL has been given
+        self._last_call = 0.0  # the clock's position then
 
     def close(self) -> None:
         pygame.mixer.quit()
@@ -53,8 +53,11 @@ class Speaker:
         playing = self._channel.get_busy()
         if self._queued and not self._channel.get_queue():
             if playing:
-                clock.position += _correction(self._queued.time - LATENCY_SECONDS - clock.position)
+                # It began between the last call and this one, which are far apart if the window was busy.
+                due = self._queued.time - LATENCY_SECONDS
+                clock.position += CORRECTION_SHARE * (due - min(max(due, self._last_call), clock.position))
             self._queued = None
+        self._last_call = clock.position
         if self._queued or not self.ready or not (block := self._next.result()):
             return
         if playing and block.time == self._end:
@@ -69,7 +72,3 @@ class Speaker:
     def _read(self) -> Future[Block | None]:
         blocks = self._blocks
         return self._reader.submit(lambda: next(blocks, None))
-
-
-def _correction(error: float) -> float:
-    return min(max(CORRECTION_SHARE * error, -MAX_CORRECTION_SECONDS), MAX_CORRECTION_SECONDS)

@@ -1,5 +1,8 @@
 """The window: the picture at its shape and the right way up, a bar for the position, and a title."""
 
+import os
+import sys
+
 import pygame
 from pygame._sdl2.video import SCALEQUALITY_LINEAR, Renderer, Texture
 
@@ -10,6 +13,7 @@ DESKTOP_SHARE = 0.9  # the most of either side that a new window takes
 LEAST_SIDE = 320  # a smaller picture is enlarged
 BAR_HEIGHT = 8
 _BAR_COLOURS = ("gray25", "white")
+_CARDS = ("/dev/dri", "/dev/nvidiactl", "/dev/dxg")
 
 Size = tuple[float, float]
 
@@ -28,11 +32,21 @@ def _scaled(size: Size, bounds: Size, most: float = float("inf")) -> tuple[int, 
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
+def _avoid_emulated_graphics() -> None:
+    """With no graphics card, X11's OpenGL runs on the CPU, at several times the cost of SDL's own drawing."""
+    if sys.platform == "linux" and "DISPLAY" in os.environ and not any(map(os.path.exists, _CARDS)):
+        os.environ.setdefault("SDL_RENDER_DRIVER", "software")
+        os.environ.setdefault("SDL_FRAMEBUFFER_ACCELERATION", "0")
+
+
 class Window:
     """The graphics card, if there is one, scales and turns the picture."""
 
     def __init__(self, format: VideoFormat) -> None:
+        _avoid_emulated_graphics()
         pygame.display.init()
+        if pygame.display.get_driver() in ("offscreen", "dummy") and "SDL_VIDEODRIVER" not in os.environ:
+            raise pygame.error("there is no screen")  # SDL would play to nobody
         self._format = format
         width, height = desktop = max(pygame.display.get_desktop_sizes())
         upright = upright_size(format)
