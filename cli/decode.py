@@ -84,11 +84,9 @@ def decode(
         extras = video.extras.without(audio=no_audio, tags=no_tags)
         with create_video(output, video.format, extras, overwrite=overwrite) as writer:
             for item in video.with_packets():
+                writer.write(item)
                 if not isinstance(item, Packet):
-                    writer.write(item)
                     advance()
-                elif item.track in extras.by_id:
-                    writer.write(item)
     done = count_frames(writer.frame_count)
     if damage.count:
         raise StreamError(f"the stream is damaged; salvaged {done} into {output}")

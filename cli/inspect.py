@@ -46,7 +46,7 @@ def inspect(
 
 def _check_memory(stream: BinaryIO, frame: int, max_memory: int | None) -> None:
     start, reader = stream.tell(), StreamReader(stream)
-    budget = MemoryBudget(reader.header, max_memory, reader.declared_frames)
+    budget = MemoryBudget(reader.header, max_memory, reader.ends.frames)
     for group in reader:
         budget.check(thread_count(None), group.first_frame, len(group.payloads))
         if frame in group.indices:

@@ -9,8 +9,9 @@ from functools import cache
 from itertools import pairwise
 from pathlib import Path
 
+import av
 import pytest
-from clips import assert_same_frames, moving_clip
+from clips import assert_same_frames, footage_path, moving_clip
 from hypothesis import given
 from hypothesis import strategies as st
 from streams import run_python
@@ -25,6 +26,7 @@ from segcodec.codec import (
     StreamError,
     TimedFrame,
     VideoFormat,
+    create_video,
     decode,
     encode,
     open_video,
@@ -283,6 +285,44 @@ def test_a_stream_is_an_input_like_any_other(segcodec):
     assert_same_frames(frames, FRAMES[5:])
     assert [packet.data for packet in packets] == [b"long", b"stays"]
     assert not video.extras.tags and len(video.extras.chapters) == 2
+
+
+def sound_of(path):
+    """Each packet's time after the first picture, by its bytes. Read without segcodec."""
+    with av.open(str(path)) as file:
+        packets = [(p.stream.type, bytes(p), p.pts * p.time_base) for p in file.demux() if p.size]
+    start = min(time for kind, _, time in packets if kind == "video")
+    return {data: time - start for kind, data, time in packets if kind == "audio"}
+
+
+@pytest.mark.parametrize("output", ["out.mkv", "out.mp4"])
+def test_real_sound_comes_back_in_step_through_both_commands(segcodec, output):
+    with open_video(footage_path("bigbuckbunny"), frames=40) as video:
+        extras, format = (
+            replace(video.extras, tags=(("title", "Bunny"),)),
+            replace(video.format, width=32, height=32),
+        )
+        with create_video("in.mkv", format, extras) as writer:
+            for item in video.with_packets():
+                writer.write(
+                    item
+                    if isinstance(item, Packet)
+                    else (item[0][:32, :32], item[1][:16, :16], item[2][:16, :16])
+                )
+    original = sound_of("in.mkv")
+    segcodec("encode", "in.mkv", "-o", "whole.sgc", "--lossless", "--keyint", 9)
+    segcodec("decode", "whole.sgc", "-o", output)
+    assert list(sound_of(output)) == list(original)
+    segcodec("encode", "in.mkv", "-o", "part.sgc", "--lossless", "--keyint", 9, "--seek", 5)
+    segcodec("decode", "part.sgc", "-o", output, "--seek", 10, "--frames", 20, "-y")
+    part, start = sound_of(output), 15 / format.fps
+    assert all(abs(time + start - original[data]) <= 0.001 for data, time in part.items())
+    assert {data for data, time in original.items() if 0 <= time - start < 19.5 / format.fps} <= set(part)
+    with av.open(output) as file:
+        assert file.metadata["title"] == "Bunny"
+    segcodec("decode", "part.sgc", "-o", output, "--no-audio", "--no-tags", "-y")
+    with av.open(output) as file:
+        assert not file.streams.audio and "title" not in file.metadata
 
 
 def test_resuming_gives_the_same_bytes(tmp_path):

@@ -48,7 +48,7 @@ def decode(
     with open_input(source) as file:
         with naming(source):
             reader = StreamReader(file)
-            format, total = reader.header.format, reader.declared_frames
+            format, total = reader.header.format, reader.ends.frames
             decoder = SpanDecoder(reader.header, total, threads, model, device, max_memory)
             if reader.extras_error:
                 (on_damage or fail)(reader.extras_error)

@@ -75,7 +75,7 @@ class FrameReader:
             if reader.extras_error:
                 raise reader.extras_error
             self._index = reader.index or reader.scan()
-            self.info = StreamInfo.of(reader.header, reader.extras, self._index, reader.size or 0)
+            self.info = StreamInfo.of(reader.header, reader.extras, self._index, reader.ends.size or 0)
         self.format, self.extras, self.duration = self.info.format, self.info.extras, self.info.duration
         self._start_afresh()
 
@@ -162,7 +162,10 @@ class FrameReader:
         )
         with open_input(source) as file, naming(source):
             reader = StreamReader(file)
-            if hasattr(self, "info") and (reader.header, reader.size) != (self.info.header, self.info.size):
+            if hasattr(self, "info") and (reader.header, reader.ends.size) != (
+                self.info.header,
+                self.info.size,
+            ):
                 raise StreamError("it has changed since it was opened")
             yield reader
 

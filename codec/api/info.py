@@ -59,6 +59,6 @@ def read_info(source: StrPath | BinaryIO, *, check: bool = True) -> StreamInfo:
     """Describe a stream, decoding nothing. Without `check`, a file with an index is not read through."""
     with open_input(source) as file, naming(source):
         reader = StreamReader(file)
-        if check or reader.extras_error or not (reader.index and reader.size):
+        if check or reader.extras_error or not (reader.index and reader.ends.size):
             return StreamInfo.of(reader.header, reader.extras, reader.scan(), reader.position)
-        return StreamInfo.of(reader.header, reader.extras, reader.index, reader.size)
+        return StreamInfo.of(reader.header, reader.extras, reader.index, reader.ends.size)

@@ -1,28 +1,26 @@
 """Reading a stream: in order, from a chunk on, and past damage. docs/container.md gives the layout."""
 
 import logging
-import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import BinaryIO
 
+from segcodec.codec.container.ends import Ends
 from segcodec.codec.container.groups import Group, read_group
 from segcodec.codec.container.header import read_header
-from segcodec.codec.container.index import Index, Tally, pack_index, unpack_index
+from segcodec.codec.container.index import Index, Tally, pack_index
 from segcodec.codec.container.records import CHUNK_MARKER, END, RECORD_TAGS, Kind, checksum, read_record
 from segcodec.codec.container.tracks import check_extras, unpack_packets
 from segcodec.codec.container.values import unpack_value
-from segcodec.codec.container.wire import MAX_VARINT_BYTES, Cursor, varints
+from segcodec.codec.container.wire import Cursor
 from segcodec.codec.errors import SegcodecError, StreamError
 from segcodec.codec.video.extras import NO_EXTRAS, Extras, Packet
 
 log = logging.getLogger(__name__)
 
 Part = Group | list[Packet]
-_TAIL = 8 + 1 + MAX_VARINT_BYTES  # the index's length and checksum, and the end marker
 
 
 @dataclass
@@ -36,7 +34,7 @@ class StreamReader:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._base = file.tell() if getattr(file, "seekable", bool)() else None
+        self.ends = Ends(file)
         self._cursor = Cursor(file)
         self.header, has_extras = read_header(self._cursor)
         self.frames = 0  # the index of the next frame
@@ -108,61 +106,22 @@ class StreamReader:
         self.frames, self._ended = frames, True
 
     @cached_property
-    def size(self) -> int | None:
-        """None for a pipe."""
-        if self._base is None:
-            return None
-        here = self._file.tell()
-        self._file.seek(0, os.SEEK_END)
-        size = self._file.tell() - self._base
-        self._file.seek(here)
-        return size
-
-    @cached_property
-    def declared_frames(self) -> int | None:
-        """What the end marker of a file says. Nothing has checked it."""
-        found = re.search(rb"\0([\x80-\xff]{0,9}[\0-\x7f])\Z", self._last_bytes(_TAIL))
-        return Cursor.over(found[1]).varint() if found else None
-
-    @cached_property
     def index(self) -> Index | None:
         """That which a file stores, if it does, and if it is intact."""
-        frames = self.declared_frames
-        if not frames or not self.size or self.header.version == 1:
-            return None
-        after = 4 + len(END + varints(frames))
-        length = int.from_bytes(self._last_bytes(after + 4)[:4], "little")
-        start = bytes([Kind.INDEX]) + varints(length)
-        whole = len(start) + length + after
-        if whole > self.size or self._last_bytes(whole, len(start)) != start:
-            return None
-        data = self._last_bytes(whole)
-        if checksum(data[:-after], frames) == data[-after:][:4]:
-            with suppress(StreamError):
-                index = unpack_index(data[len(start) : -after])
-                fits = index.frames == frames and index.offsets[-1] <= self.size - whole
-                if fits and (self.extras_error or len(index.tracks) == len(self.extras.tracks)):
-                    return index
-        return None
+        index = self.ends.index() if self.header.version > 1 else None
+        return (
+            index if index and (self.extras_error or len(index.tracks) == len(self.extras.tracks)) else None
+        )
 
     def jump(self, index: Index, chunk: int) -> None:
         """Go on from the start of a chunk of a file."""
-        assert self._base is not None
+        assert self.ends.start is not None
         offset = index.offsets[chunk] if chunk else self._first_chunk
         if offset != self.position:
-            self._file.seek(self._base + offset)
+            self._file.seek(self.ends.start + offset)
             self._cursor, self._tally, self._found = Cursor(self._file, offset), None, []
             self.frames, self._records = index.key_frames[chunk], 0
             self._key_next, self._ended = not chunk, False
-
-    def _last_bytes(self, distance: int, count: int | None = None) -> bytes:
-        if self._base is None or self.size is None:
-            return b""
-        here = self._file.tell()
-        self._file.seek(self._base + max(self.size - distance, 0))
-        data = Cursor(self._file).peek(count or distance)
-        self._file.seek(here)
-        return data
 
     def _keep(self, part: Part) -> None:
         self._found = [part]
