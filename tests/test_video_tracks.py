@@ -304,6 +304,15 @@ def test_a_wrong_description_does_not_cost_the_picture(change, output):
         assert len(list(container.decode(video=0))) == 1
 
 
+@OUTPUTS
+@pytest.mark.parametrize("change", [{"pts": 2**64}, {"padding": 2**60}])
+def test_impossible_numbers_are_refused(change, output):
+    track = Track(1, "audio", "mp3", Fraction(1, 48000), sample_rate=48000, layout="mono")
+    with pytest.raises(SegcodecError), create_video(output, FORMAT, Extras((track,))) as writer:
+        writer.write(Packet(1, 0, 1152, b"noise")._replace(**change))
+    assert not os.listdir()
+
+
 @pytest.mark.parametrize("codec", ["aac", "libopus", "pcm_s24le"])
 def test_sound_is_decoded_on_the_frames_clock(codec):
     with open_video(make_movie("a.mkv", [codec]), seek=10) as video:

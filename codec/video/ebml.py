@@ -2,6 +2,8 @@
 
 import struct
 
+from segcodec.codec.errors import SegcodecError
+
 UNKNOWN_SIZE = 2**56 - 1
 IDS = {
     "EBML": "1A45DFA3", "DocType": "4282", "DocTypeVersion": "4287", "DocTypeReadVersion": "4285",
@@ -50,6 +52,8 @@ def elements(**values: bytes | str | float | None) -> bytes:
         if isinstance(value, bytes):
             parts += [opening(name, len(value)), value]
         elif value is not None:
+            if abs(value) >= 2**63:
+                raise SegcodecError(f"Matroska cannot hold a {name} of {value}")
             number = struct.pack(">d" if isinstance(value, float) else ">q", value)
             parts += [bytes.fromhex(IDS[name]), b"\x88", number]
     return b"".join(parts)

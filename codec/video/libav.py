@@ -63,6 +63,8 @@ def plain_packet(packet: Any, track: int, pts: int) -> Packet:
 
 
 def av_packet(packet: Packet, time_base: Fraction) -> Any:
+    if max(abs(packet.pts), abs(packet.duration)) >= 2**62 or packet.padding not in range(2**31):
+        raise SegcodecError(f"a packet of track {packet.track} has an impossible time, duration or padding")
     made = av.Packet(packet.data)
     made.pts = made.dts = packet.pts
     made.duration, made.time_base, made.is_keyframe = packet.duration, time_base, packet.key

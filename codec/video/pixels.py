@@ -79,7 +79,7 @@ def coded_format(format: VideoFormat, source: av.VideoFormat, pix_fmt: str | Non
     message = f"converting {source.name} to {format.pix_fmt}" + (", full-range BT.709" if rgb else "")
     if _bits(source) > 12 and not pix_fmt:
         log.warning(f"{message}, as at most 12 bits are stored")
-    elif rgb or layout != natural or source.chroma_width(4) == 1 or _bits(source) > 12:
+    elif not keeps_samples(source, format):
         log.info(message)
     if any(part.is_alpha for part in source.components) and not source.has_palette:
         log.warning(ALPHA_LOST)
