@@ -168,11 +168,16 @@ class Trainer:
         if start:
             self.twin.start_from(start)
         self.optimiser = Soap(self.twin.to(device).parameters(), WEIGHT_DECAY)
-        self._identity = asdict(recipe) | {"start": start.id if start else 0}
+        self._identity = asdict(recipe) | {
+            "start": start.id if start else 0,
+            "layers": list(self.twin.layers),
+        }
         if (folder / "checkpoint.pt").exists():
             saved = torch.load(folder / "checkpoint.pt", device)
             if saved["recipe"] != self._identity:
-                raise SegcodecError(f"{folder} has a checkpoint for other options; name another folder")
+                raise SegcodecError(
+                    f"{folder} has a checkpoint for other options or another release; name another folder"
+                )
             self.twin.load_state_dict(saved["twin"])
             self.optimiser.load_state_dict(saved["optimiser"])
             self.step = saved["step"]
