@@ -112,6 +112,22 @@ def test_medium_keeps_the_strong_network_for_low_layers(monkeypatch, gop, strong
     assert layers[1] and not layers[1] & strong
 
 
+def test_medium_weighs_a_networks_gain_against_its_work(monkeypatch):
+    (format, frames), used, choose = real_clip(3, VideoFormat(64, 64)), [], filters.choose_seda
+
+    def note(frame, *rest):
+        choices = choose(frame, *rest)
+        used.append(not frame.is_key and any(choice.options for choice in choices))
+        return choices
+
+    monkeypatch.setattr(filters, "choose_seda", note)
+    encoded(frames, format, preset="medium", qp=27)
+    monkeypatch.setattr(Graph, "products", 10**9)
+    encoded(frames, format, preset="medium", qp=27)
+    assert any(used[:3])
+    assert not any(used[3:])
+
+
 def test_a_stream_says_which_model_it_needs(tmp_path):
     other = Model(shipped_model(2).graph, shipped_model(2).layers)
     save_file(other.tensors, tmp_path / "other")
