@@ -58,8 +58,10 @@ def write_streams(folder, prefix):
     from segcodec.codec import EncoderSettings, encode, open_video
 
     for name, fields in ENCODES.items():
+        stream = folder / f"{prefix}-{name}.sgc"
+        stream.unlink(missing_ok=True)
         with open_video(folder / "source.y4m") as video:
-            encode(video, video.format, folder / f"{prefix}-{name}.sgc", EncoderSettings(**fields))
+            encode(video, video.format, stream, EncoderSettings(**fields))
 
 
 def cross_compile(triple, name, features):
@@ -108,7 +110,8 @@ def main():
     folder = arguments.folder
     if not (folder / "site").exists():
         install(folder)
-    write_clip(folder / "source.y4m", *real_clip(9, VideoFormat(104, 72)))
+    (folder / "source.y4m").unlink(missing_ok=True)
+    write_clip(folder / "source.y4m", *real_clip(9, VideoFormat(56, 200), "bikes"))
     write_streams(folder, "host")
     paths = f"{TESTS}:{TESTS.parent.parent}"
     host_command = [] if arguments.compile_there else ["env", f"PYTHONPATH={paths}", sys.executable]
