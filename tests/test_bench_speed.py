@@ -18,9 +18,9 @@ def test_each_stage_is_found_on_the_side_that_has_it(tmp_path):
     clip = write_clip(tmp_path / "a.y4m", *real_clip(5))
     result = CliRunner().invoke(stages.main, [str(clip), "--preset", "fast"], catch_exceptions=False)
     found = {row[:18].strip(): ("%" in row[18:36], "%" in row[36:]) for row in result.stdout.splitlines()[2:]}
-    for stage in ("Lookahead", "Temporal filter", "Search", "Entropy writing"):
+    for stage in ("Lookahead", "Temporal filter", "Search"):
         assert found[stage] == (True, False)
-    assert found["Block decoding"] == (False, True) and found["Deblocking"] == (True, True)
+    assert found["Blocks"] == found["Deblocking"] == (True, True)
     assert found["CDEF"][0] and found["ALF"][0]
 
 

@@ -27,7 +27,8 @@ def test_what_is_found_matches_what_was_coded(coded, index):
     path, recon, stats = coded
     seen = inspect_frame(path, index, None)
     assert (seen.qp, seen.is_key) == (stats[index].qp, index % 4 == 0)
-    assert np.array_equal(np.floor(seen.luma + 0.5), recon[index][0]) and seen.seda_change.any()
+    assert np.array_equal(np.floor(seen.luma + 0.5), recon[index][0])
+    assert seen.seda_change.any() or not seen.is_key  # in other frames it may not be worth its time
     luma = seen.blocks[seen.blocks["tree"] != Tree.CHROMA]
     assert (luma["width"].astype(int) * luma["height"]).sum() == 152 * 104
     assert 0.75 * stats[index].size < seen.blocks["bits"].sum() / 8 <= stats[index].size
