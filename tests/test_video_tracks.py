@@ -226,9 +226,9 @@ def test_attachments_and_any_tags_come_back(caplog):
             container.add_attachment(file.name, file.media_type, file.data)
 
     make_movie("a.mkv", extra=attach)
-    for output, kept in ("b.mkv", files), ("b.mp4", files[1:]):
+    for output, kept, title in ("b.mkv", files, r"caf\xe9"), ("b.mp4", files[1:], "caf\udce9"):
         with open_video(copy_movie("a.mkv", output)) as video:
-            assert (video.extras.attachments, video.extras.tags) == (kept, (("title", "caf\udce9"),))
+            assert (video.extras.attachments, video.extras.tags) == (kept, (("title", title),))
     assert warnings(caplog) == ["b.mp4 cannot hold the attachments 'a.ttf', as .mkv can"]
 
 

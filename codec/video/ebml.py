@@ -48,7 +48,8 @@ def elements(**values: bytes | str | float | None) -> bytes:
     parts = []
     for name, value in values.items():
         if isinstance(value, str):
-            value = value.encode("utf-8", "surrogateescape")
+            # Some readers stop at bytes that are not UTF-8, so those are spelt out.
+            value = value.encode("utf-8", "surrogateescape").decode("utf-8", "backslashreplace").encode()
         if isinstance(value, bytes):
             parts += [opening(name, len(value)), value]
         elif value is not None:
