@@ -3,7 +3,7 @@
 import enum
 
 from segcodec.kernels.chroma_model import FEATURES, TEMPLATE, Guide, build_guide, predict_from_guide
-from segcodec.kernels.deblock import MAX_REACH, deblock_segment
+from segcodec.kernels.deblock import MAX_REACH, Segments, add_segment
 from segcodec.kernels.distortion import hadamard_error, sad, sse
 from segcodec.kernels.flow import average_along_flow, follow_offsets
 from segcodec.kernels.interpolate import average_blocks, interpolate, interpolate_roughly
@@ -12,6 +12,7 @@ from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import I16, Record, embed
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, copy_block
 from segcodec.kernels.transform import MAX_FREQUENCIES, Basis, add_inverse_transform, forward_transform
+from segcodec.kernels.vector import local
 
 DEPTH = 10
 
@@ -51,6 +52,8 @@ def repeat_kernel(kernel: int, operands: Operands, side: int, calls: int) -> Non
     samples, stride, guide = operands.plane.origin, operands.plane.stride, operands.guide
     first, second, out, kept = operands.first, operands.second, operands.out[0], min(side, MAX_FREQUENCIES)
     guide.width, guide.height, guide.depth = side, side, DEPTH
+    segments = local(Segments)
+    segments.origin, segments.stride, segments.vertical, segments.depth = out, STRIDE, True, DEPTH
     for _ in range(calls):
         if kernel == Kernel.COPY:
             copy_block(out, STRIDE, samples, stride, side, side)
@@ -84,4 +87,4 @@ def repeat_kernel(kernel: int, operands: Operands, side: int, calls: int) -> Non
         elif kernel == Kernel.AFFINE_OFFSETS:
             follow_offsets(out, second)
         elif kernel == Kernel.DEBLOCK:
-            deblock_segment(out + 8, 1, STRIDE, MAX_REACH, MAX_REACH, 256, 64, DEPTH)
+            add_segment(segments, 8, MAX_REACH, MAX_REACH, 256, 64)

@@ -20,7 +20,7 @@ class Task:
         self.number, self.work = number, work
         self.waits_for = 0
         self.followers: list[Task] = []
-        self.done = False
+        self.done = self.awaited = False
         self.error: BaseException | None = None  # its own, or that of a task that it depends on
 
     def __lt__(self, other: "Task") -> bool:
@@ -39,9 +39,12 @@ class Scheduler:
     """Of the tasks that are ready, the earliest submitted runs first. With one thread, `submit` runs them."""
 
     def __init__(self, threads: int) -> None:
-        self._numbers = itertools.count()
+        self.threads, self._numbers = threads, itertools.count()
         self._ready: list[Task] = []
-        self._changed = threading.Condition()
+        lock = threading.RLock()
+        # Waking a thread that has nothing to do costs the others the GIL, so each kind of wait has its own.
+        self._changed, self._finished = threading.Condition(lock), threading.Condition(lock)
+        self._sharing = 0  # threads that wait for their helpers, and take only some tasks meanwhile
         self._closed = False
         self._threads = [
             threading.Thread(target=self._serve, daemon=True) for _ in range(threads * (threads > 1))
@@ -66,7 +69,8 @@ class Scheduler:
         task = Task(next(self._numbers), work)
         if not self._threads:
             work()
-            self._finish(task)
+            task.done = True
+            del task.work
             return task
         with self._changed:
             for earlier in after:
@@ -76,12 +80,13 @@ class Scheduler:
                     task.waits_for += 1
             if task.waits_for == 0:
                 heapq.heappush(self._ready, task)
-                self._changed.notify_all()
+                self._wake(1)
         return task
 
     def wait(self, task: Task) -> None:
         with self._changed:
-            self._changed.wait_for(lambda: task.done)
+            task.awaited = True
+            self._finished.wait_for(lambda: task.done)
         if task.error:
             raise task.error
 
@@ -122,15 +127,22 @@ class Scheduler:
         with self._changed:
             for task in tasks:
                 heapq.heappush(self._ready, task)
-            self._changed.notify_all()
+            self._wake(len(tasks))
         work()
         with self._changed:
+            self._sharing += 1
             started = [task for task in tasks if task not in self._ready]
             self._ready[:] = sorted(task for task in self._ready if task not in tasks)
         # The helpers may share out their own pieces, which have the same number.
         self._run_tasks(lambda: all(task.done for task in started), lambda task: task.number == number)
+        with self._changed:
+            self._sharing -= 1
+            self._wake(len(self._ready))
         for task in started:
             self.wait(task)
+
+    def _wake(self, threads: int) -> None:
+        self._changed.notify(self.threads if self._sharing else threads)
 
     def _serve(self) -> None:
         _running.scheduler = self
@@ -159,7 +171,9 @@ class Scheduler:
                 if follower.waits_for == 0:
                     heapq.heappush(self._ready, follower)
             del task.work, task.followers
-            self._changed.notify_all()
+            self._wake(max(len(self._ready) - 1, 0))  # this thread takes one itself
+            if task.awaited:
+                self._finished.notify_all()
 
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

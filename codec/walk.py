@@ -1,7 +1,7 @@
 """The one walk over a frame's units and their trees, which passes each block through the syntax."""
 
-from segcodec.codec.format.state import CTU, Cursor, FrameState, unit_index
-from segcodec.codec.recon.block import reconstruct_block, register_block
+from segcodec.codec.format.state import CTU, Cursor, unit_index
+from segcodec.codec.recon.block import derive_block, reconstruct_block, register_block
 from segcodec.codec.syntax.block import code_block
 from segcodec.codec.syntax.coder import Coder, Role, bits_read
 from segcodec.codec.syntax.hints import hint_frame
@@ -36,7 +36,9 @@ def _code_node(coder: Coder, cursor: Cursor, node: Node) -> None:
     code_block(coder, cursor, block)
     if reading:
         block.bits, coder.bits = bits_read(coder) - int(coder.bits), bits_read(coder)
-        reconstruct_block(cursor, block)
+        derive_block(cursor, block)
+        if frame.reads_samples:
+            reconstruct_block(frame, block)
         register_block(cursor)
     else:
         cursor.next_block += 1
@@ -54,12 +56,12 @@ def code_unit(coder: Coder, cursor: Cursor, x: int, y: int) -> None:
 
 
 @unit
-def code_units(coder: Coder, frame: FrameState) -> None:
-    cursor = local(Cursor)
-    cursor.frame, cursor.next_levels, coder.bits = frame, frame.levels, bits_read(coder)
-    hint_frame(coder, frame)
-    for y in range(0, frame.height, CTU):
-        for x in range(0, frame.width, CTU):
-            start_unit(cursor, x, y)
-            code_unit(coder, cursor, x, y)
-    hint_frame(coder, frame)
+def code_units(coder: Coder, cursors: Cursor, top: int, bottom: int, left: int, right: int) -> None:
+    """A rectangle of units, all of one codeword. It leaves the frame's hints."""
+    coder.bits = bits_read(coder)
+    hint_frame(coder, cursors.frame)
+    for row in range(top, bottom):
+        for column in range(left, right):
+            start_unit(cursors[row], column * CTU, row * CTU)
+            code_unit(coder, cursors[row], column * CTU, row * CTU)
+    hint_frame(coder, cursors.frame)

@@ -8,7 +8,7 @@ import numpy as np
 
 from segcodec.kernels.native.functions import Constant, inline, unit
 from segcodec.kernels.native.memory import I16, I32, U8, Record, table
-from segcodec.kernels.plane import Plane, sample_at
+from segcodec.kernels.plane import STRIDE, Plane, sample_at
 from segcodec.kernels.vector import (
     Vector,
     convert,
@@ -28,10 +28,10 @@ CELL = 8
 DIRECTIONS = 8
 _LINE_COUNT = 15  # the most lines that cross a cell
 _LINE_LCM = 840  # every line's length divides this
-_BATCH = 16  # cells analysed at once, one in each lane
-_BATCH_WIDTH = CELL * _BATCH
-_BATCH_AREA = CELL * _BATCH_WIDTH
-_BATCH_ENERGIES = DIRECTIONS * _BATCH
+BATCH = 16  # cells analysed at once, one in each lane
+BATCH_WIDTH = CELL * BATCH
+BATCH_AREA = CELL * BATCH_WIDTH
+_BATCH_ENERGIES = DIRECTIONS * BATCH
 
 _y, _x = np.divmod(np.arange(CELL * CELL), CELL)
 # For each direction, the line on which each of a cell's samples lies.
@@ -45,7 +45,7 @@ def _line_table() -> np.ndarray:
     lines = np.zeros((DIRECTIONS, _LINE_COUNT, 2 + CELL), int)
     for direction, line in np.ndindex(DIRECTIONS, _LINE_COUNT):
         if members := np.flatnonzero(LINE_OF[direction] == line).tolist():
-            row = [_LINE_LCM // len(members), len(members), *(each * _BATCH for each in members)]
+            row = [_LINE_LCM // len(members), len(members), *(each * BATCH for each in members)]
             lines[direction, line, : len(row)] = row
     return lines
 
@@ -74,47 +74,64 @@ def _store_by_column(target: I16, line: Vector) -> None:
     """Stores every cell's first sample, then every cell's second, and so on."""
     for _ in range(3):
         store(target, evens(line))
-        store(target + _BATCH_WIDTH // 2, odds(line))
-        line = load(target, _BATCH_WIDTH)
+        store(target + BATCH_WIDTH // 2, odds(line))
+        line = load(target, BATCH_WIDTH)
 
 
 @inline
 def _line_energy(samples: I16, direction: int) -> Vector:
     """What the means of a direction's lines explain of each cell's energy, times _LINE_LCM."""
-    energy = splat(np.int32, _BATCH, 0)
+    energy = splat(np.int32, BATCH, 0)
     for number in range(_LINE_COUNT):
-        line, sums = _LINES[direction][number], splat(np.int16, _BATCH, 0)
+        line, sums = _LINES[direction][number], splat(np.int16, BATCH, 0)
         for index in range(line[1]):
-            sums += load(samples + line[2 + index], _BATCH)
+            sums += load(samples + line[2 + index], BATCH)
         wide = convert(sums, np.int32)
         energy += wide * wide * line[0]
     return energy
 
 
 @unit
-def find_directions(plane: Plane, depth: int, directions: U8, variances: I32) -> None:
-    """For each cell in raster order, the direction along which it is flattest, and by how much.
+def find_batch_directions(
+    strip: I16, stride: int, count: int, depth: int, directions: U8, variances: I32
+) -> None:
+    """For up to BATCH cells side by side, the direction along which each is flattest, and by how much.
 
     The variance is the squared error, in 8-bit units, that line means across the direction leave in the
-    cell beyond those along it, times 840/1024. The plane's margin need not be filled.
+    cell beyond those along it, times 840/1024.
     """
+    samples, energies = scratch(np.int16, BATCH_AREA), scratch(np.int32, _BATCH_ENERGIES)
+    for y in range(CELL):
+        _store_by_column(
+            samples + y * BATCH_WIDTH, (load(strip + y * stride, BATCH_WIDTH) >> depth - 8) - 128
+        )
+    best, most = splat(np.int32, BATCH, 0), splat(np.int32, BATCH, -1)
+    for direction in range(DIRECTIONS):
+        energy = _line_energy(samples, direction)
+        store(energies + direction * BATCH, energy)
+        best, most = select(energy > most, direction, best), max(energy, most)
+    for lane in range(count):
+        directions[lane] = best[lane]
+        variances[lane] = (most[lane] - energies[(best[lane] ^ 4) * BATCH + lane]) >> 10
+
+
+@unit
+def _find_directions(plane: Plane, depth: int, directions: U8, variances: I32) -> None:
+    """For each cell in raster order. The plane's margin need not be filled."""
     across = plane.width // CELL
-    samples = scratch(np.int16, _BATCH_AREA)
-    energies = scratch(np.int32, _BATCH_ENERGIES)
     for row in range(plane.height // CELL):
-        for first in range(0, across, _BATCH):
-            for y in range(CELL):
-                line = load(sample_at(plane, first * CELL, row * CELL + y), _BATCH_WIDTH)
-                _store_by_column(samples + y * _BATCH_WIDTH, (line >> (depth - 8)) - 128)
-            best, most = splat(np.int32, _BATCH, 0), splat(np.int32, _BATCH, -1)
-            for direction in range(DIRECTIONS):
-                energy = _line_energy(samples, direction)
-                store(energies + direction * _BATCH, energy)
-                best, most = select(energy > most, direction, best), max(energy, most)
-            for lane in range(min(_BATCH, across - first)):
-                cell = row * across + first + lane
-                directions[cell] = best[lane]
-                variances[cell] = (most[lane] - energies[(best[lane] ^ 4) * _BATCH + lane]) >> 10
+        for first in range(0, across, BATCH):
+            strip, cell = sample_at(plane, first * CELL, row * CELL), row * across + first
+            count = min(BATCH, across - first)
+            find_batch_directions(strip, plane.stride, count, depth, directions + cell, variances + cell)
+
+
+def analyse_directions(luma: Plane, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's direction and variance."""
+    shape = luma.height // CELL, luma.width // CELL
+    directions, variances = np.empty(shape, np.uint8), np.empty(shape, np.int32)
+    _find_directions(luma, depth, directions, variances)
+    return directions, variances
 
 
 class Strength(Record):
@@ -139,9 +156,9 @@ def _constrain(difference: Vector, strength: int, damping: int) -> Vector:
 
 @inline
 def _filter_tile(
-    target: I16, source: I16, stride: int, direction: int, strength: Strength, width: Constant
+    target: I16, stride: int, source: I16, direction: int, strength: Strength, width: Constant
 ) -> None:
-    centre = load_rows(source, stride, width, 4)
+    centre = load_rows(source, STRIDE, width, 4)
     low, high, pull = centre, centre, centre & 0
     for turn in range(-2, 3, 2):
         amount = strength.secondary if turn else strength.primary
@@ -150,8 +167,8 @@ def _filter_tile(
         damping = max(log2(strength.reach) - log2(amount), 0)
         for far in range(2):
             tap = TAPS[(direction + turn) % DIRECTIONS][far]
-            ahead = load_rows(source + (tap[0] * stride + tap[1]), stride, width, 4)
-            behind = load_rows(source + -(tap[0] * stride + tap[1]), stride, width, 4)
+            ahead = load_rows(source + (tap[0] * STRIDE + tap[1]), STRIDE, width, 4)
+            behind = load_rows(source + -(tap[0] * STRIDE + tap[1]), STRIDE, width, 4)
             both = _constrain(ahead - centre, amount, damping) + _constrain(behind - centre, amount, damping)
             pull += both << (int(turn == 0) + 1 - far)
             low, high = min(low, ahead, behind), max(high, ahead, behind)
@@ -161,11 +178,11 @@ def _filter_tile(
 
 @unit
 def filter_cell(
-    target: I16, source: I16, stride: int, width: int, height: int, direction: int, strength: Strength
+    target: I16, stride: int, source: I16, width: int, height: int, direction: int, strength: Strength
 ) -> None:
-    """Filters 4 or 8 rows of 4 or 8 samples. Strengths are at most 1023, and `reach` at least 1."""
+    """Filters 4 or 8 rows of 4 or 8 samples of a window. Strengths are up to 1023, and `reach` from 1."""
     for y in range(0, height, 4):
         if width == CELL:
-            _filter_tile(target + y * stride, source + y * stride, stride, direction, strength, 8)
+            _filter_tile(target + y * stride, stride, source + y * STRIDE, direction, strength, 8)
         else:
-            _filter_tile(target + y * stride, source + y * stride, stride, direction, strength, 4)
+            _filter_tile(target + y * stride, stride, source + y * STRIDE, direction, strength, 4)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.kernels.interpolate import PRECISE_BITS
-from segcodec.kernels.native.functions import Constant, inline, unit
+from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32
 from segcodec.kernels.plane import STRIDE
 from segcodec.kernels.vector import (
@@ -11,12 +11,17 @@ from segcodec.kernels.vector import (
     clip,
     convert,
     evens,
+    high,
+    join,
     lane_numbers,
     load,
     load_rows,
+    low,
     madd,
     odds,
+    pair,
     permute,
+    reinterpret,
     repeat,
     round_shift,
     scratch,
@@ -24,11 +29,19 @@ from segcodec.kernels.vector import (
     splat,
     store,
     store_rows,
+    zip_even,
+    zip_odd,
 )
 
 FLOW_TILE = 16
 MAX_FLOW = 31  # in 1/32 sample
 FLOW_DAMPING = 256  # added to a window's gradient energy, so that flat areas stay still
+_PAIR = 2 * FLOW_TILE  # the samples of two rows
+_CELLS = 16
+_BANDS = 5
+_MOMENT = 8 * _BANDS
+_MOMENTS = 5 * _MOMENT
+_BOTH_ROWS = 2 * (FLOW_TILE + 4) * FLOW_TILE
 
 
 @inline
@@ -60,74 +73,109 @@ def follow_offsets(precise: I16, offsets: I16) -> None:
 
 
 @inline
-def _row_gradients(block: I16, y: int, height: int, lanes: Constant) -> tuple[Vector, Vector]:
-    """The gradients along a row, in 1/16 of the block's units, one-sided at the borders."""
-    lane, row = lane_numbers(np.int16, lanes), load(block + y * STRIDE, lanes) >> 4
-    across = permute(row, min(lane + 1, lanes - 1)) - permute(row, max(lane - 1, 0))
-    above, below = max(y - 1, 0), min(y + 1, height - 1)
-    down = (load(block + below * STRIDE, lanes) >> 4) - (load(block + above * STRIDE, lanes) >> 4)
-    return select((lane == 0) | (lane == lanes - 1), across, across >> 1), down >> (below - above - 1)
+def _coarse_rows(rows: I16, block: I16, height: int) -> None:
+    """A tile in 1/16 of its units, row after row, with the first and the last repeated."""
+    for y in range(-1, height + 1):
+        store(rows + y * FLOW_TILE, load(block + clip(y, 0, height - 1) * STRIDE, FLOW_TILE) >> 4)
 
 
 @inline
-def _window_sums(moments: I32, top: int, bottom: int) -> Vector:
-    """For four 4x4 cells in a row, one moment summed over the 8x8 window around each."""
-    sums = load(moments + 16 * top, 16)
-    for row in range(top + 1, bottom):
-        sums += load(moments + 16 * row, 16)
-    halves = evens(sums) + odds(sums)
-    return convert(halves + permute(halves, min(lane_numbers(np.int32, 8) + 1, 7)), np.int64)
+def _gradients(rows: I16, y: int, width: int, height: int) -> tuple[Vector, Vector]:
+    """Across and down two rows, one-sided at the tile's borders."""
+    lane, at = lane_numbers(np.int16, _PAIR), rows + y * FLOW_TILE
+    own, first, last = load(at, _PAIR), lane & FLOW_TILE - 1 == 0, lane & FLOW_TILE - 1 == width - 1
+    across = select(last, own, permute(own, min(lane + 1, _PAIR - 1))) - select(
+        first, own, permute(own, max(lane - 1, 0))
+    )
+    down, row = load(at + FLOW_TILE, _PAIR) - load(at - FLOW_TILE, _PAIR), (lane >> 4) + y
+    return select(first | last, across, across >> 1), select(
+        (row == 0) | (row == height - 1), down, down >> 1
+    )
 
 
 @inline
-def _flow_tile(out: I16, first: I16, second: I16, height: int, depth: int, lanes: Constant) -> None:
-    # Five moments of 2x2 cells. A row of them starts one in, between zeros.
-    moments, spread = scratch(np.int32, 5 * 128), scratch(np.int16, 2 * 256)
-    for y in range(0, height, 2):
-        xx = yy = xy = xd = yd = madd(splat(np.int16, lanes, 0), 0)
-        for row in range(y, y + 2):
-            x0, y0 = _row_gradients(first, row, height, lanes)
-            x1, y1 = _row_gradients(second, row, height, lanes)
-            store(spread + 32 * row, x0 - x1)
-            store(spread + 32 * row + 16, y0 - y1)
-            gx, gy = (x0 + x1) >> 1, (y0 + y1) >> 1
-            gap = (load(second + row * STRIDE, lanes) >> 5) - (load(first + row * STRIDE, lanes) >> 5)
+def _window_sums(bands: I32) -> Vector:
+    """For each 4x4 cell, one moment summed over the 8x8 window around it, from `_measure`'s bands."""
+    sums, column = load(bands, 32) + load(bands + 8, 32), lane_numbers(np.int32, _CELLS)
+    left, right = evens(sums), odds(sums)
+    before = select(column & 3 == 0, 0, permute(right, max(column - 1, 0)))
+    after = select(column & 3 == 3, 0, permute(left, min(column + 1, _CELLS - 1)))
+    return convert(before + left + right + after, np.int64)
+
+
+@inline
+def _quotient(dividend: Vector, divisor: Vector) -> Vector:
+    """Rounded down, and limited to six bits and a sign, which long division finds for all lanes at once."""
+    sign = dividend >> 63
+    rest, quotient = dividend ^ sign, sign & 0
+    for bit in range(5, -1, -1):
+        fits = rest >> bit >= divisor
+        rest, quotient = (
+            select(fits, rest - (divisor << bit), rest),
+            select(fits, quotient | 1 << bit, quotient),
+        )
+    return convert(quotient ^ sign, np.int32)
+
+
+@inline
+def _measure(moments: I32, spread: I16, first: I16, second: I16, width: int, height: int) -> None:
+    """Five moments, each by band of four rows and pair of columns. Bands start two rows above the tile."""
+    inside, zero = lane_numbers(np.int16, _PAIR) & FLOW_TILE - 1 < width, splat(np.int32, FLOW_TILE, 0)
+    for band in range(_BANDS):
+        xx = yy = xy = xd = yd = zero
+        for y in range(max(4 * band - 2, 0), min(4 * band + 2, height), 2):
+            (x0, y0), (x1, y1) = _gradients(first, y, width, height), _gradients(second, y, width, height)
+            store(spread + y * _PAIR, x0 - x1)
+            store(spread + y * _PAIR + _PAIR, y0 - y1)
+            gx, gy = select(inside, (x0 + x1) >> 1, 0), select(inside, (y0 + y1) >> 1, 0)
+            gap = (load(second + y * FLOW_TILE, _PAIR) >> 1) - (load(first + y * FLOW_TILE, _PAIR) >> 1)
             xx, yy, xy = xx + madd(gx, gx), yy + madd(gy, gy), xy + madd(gx, gy)
             xd, yd = xd + madd(gx, gap), yd + madd(gy, gap)
         sums = (xx, yy, xy, xd, yd)
-        for k in range(5):
-            store(moments + 128 * k + 8 * y, splat(np.int32, 16, 0))
-            store(moments + 128 * k + 8 * y + 1, sums[k])
-    flow = scratch(np.int32, 8)
-    for y in range(0, height, 4):
-        top, bottom = max((y >> 1) - 1, 0), min((y >> 1) + 3, height >> 1)
-        a = _window_sums(moments, top, bottom) + FLOW_DAMPING
-        c = _window_sums(moments + 128, top, bottom) + FLOW_DAMPING
-        b = _window_sums(moments + 256, top, bottom)
-        b -= b >> 3  # keeps the system well conditioned along straight edges
-        d, e = _window_sums(moments + 384, top, bottom), _window_sums(moments + 512, top, bottom)
-        determinant: Vector = max((a * c - b * b) >> 6, 1)
-        along_x, along_y = c * d - b * e, a * e - b * d
-        for cell in range(lanes >> 2):
-            flow[cell] = (clip(along_x[cell] // determinant[cell], -2 * MAX_FLOW, 2 * MAX_FLOW) + 1) >> 1
-            flow[4 + cell] = (clip(along_y[cell] // determinant[cell], -2 * MAX_FLOW, 2 * MAX_FLOW) + 1) >> 1
-        flow_x, flow_y = repeat(load(flow, 4), 4), repeat(load(flow + 4, 4), 4)
-        for row in range(y, y + 4):
-            change = flow_x * convert(load(spread + 32 * row, 16), np.int32)
-            change += flow_y * convert(load(spread + 32 * row + 16, 16), np.int32)
-            at = row * STRIDE
-            both = convert(load(first + at, 16), np.int32) + convert(load(second + at, 16), np.int32)
-            # Half of the first-order step: the mean blurs by as much as the whole step would sharpen.
-            store(
-                out + at,
-                clip(round_shift(both + (change >> 2), PRECISE_BITS + 1 - depth), 0, (1 << depth) - 1),
-            )
+        for moment in range(5):
+            store(moments + moment * _MOMENT + 8 * band, low(sums[moment]) + high(sums[moment]))
+
+
+@inline
+def _solve(moments: I32) -> Vector:
+    """Each cell's flow, as a pair of factors for `madd`."""
+    a, c = _window_sums(moments) + FLOW_DAMPING, _window_sums(moments + _MOMENT) + FLOW_DAMPING
+    b = _window_sums(moments + 2 * _MOMENT)
+    b -= b >> 3  # keeps the system well conditioned along straight edges
+    d, e = _window_sums(moments + 3 * _MOMENT), _window_sums(moments + 4 * _MOMENT)
+    determinant: Vector = max((a * c - b * b) >> 6, 1)
+    x = (clip(_quotient(c * d - b * e, determinant), -2 * MAX_FLOW, 2 * MAX_FLOW) + 1) >> 1
+    y = (clip(_quotient(a * e - b * d, determinant), -2 * MAX_FLOW, 2 * MAX_FLOW) + 1) >> 1
+    return x & 0xFFFF | y << 16
+
+
+@inline
+def _moved_mean(samples: Vector, gradients: Vector, factors: Vector, depth: int) -> Vector:
+    """Half of the first-order step: the mean blurs by as much as the whole step would sharpen."""
+    both = madd(samples, pair(1, 1)) + (madd(gradients, factors) >> 2)
+    return clip(round_shift(both, PRECISE_BITS + 1 - depth), 0, (1 << depth) - 1)
 
 
 @unit
 def average_along_flow(out: I16, first: I16, second: I16, width: int, height: int, depth: int) -> None:
     """Averages two interpolated tiles, 8 or 16 a side, after moving each 4x4 cell so that they meet."""
-    if width == FLOW_TILE:
-        _flow_tile(out, first, second, height, depth, 16)
-    else:
-        _flow_tile(out, first, second, height, depth, 8)
+    rows, spread = scratch(np.int16, _BOTH_ROWS) + _PAIR, scratch(np.int16, _BOTH_ROWS)
+    moments, flow = scratch(np.int32, _MOMENTS), scratch(np.int32, _CELLS)
+    _coarse_rows(rows, first, height)
+    _coarse_rows(rows + _BOTH_ROWS // 2, second, height)
+    _measure(moments, spread, rows, rows + _BOTH_ROWS // 2, width, height)
+    store(flow, _solve(moments))
+    for y in range(0, height, 2):
+        own = reinterpret(repeat(load(flow + (y & ~3), 4), 2), np.int16)
+        factors, across, down = (
+            join(own, own),
+            load(spread + y * _PAIR, _PAIR),
+            load(spread + y * _PAIR + _PAIR, _PAIR),
+        )
+        a, b = (
+            load_rows(first + y * STRIDE, STRIDE, FLOW_TILE, 2),
+            load_rows(second + y * STRIDE, STRIDE, FLOW_TILE, 2),
+        )
+        even = _moved_mean(zip_even(a, b), zip_even(across, down), factors, depth)
+        odd = _moved_mean(zip_odd(a, b), zip_odd(across, down), factors, depth)
+        store_rows(out + y * STRIDE, STRIDE, FLOW_TILE, reinterpret(even | odd << 16, np.int16))

@@ -10,11 +10,13 @@ from segcodec.kernels.native.memory import I16, I32, table
 from segcodec.kernels.plane import LANES, STRIDE
 from segcodec.kernels.vector import (
     Vector,
+    average,
     clip,
     convert,
     lane_numbers,
     load,
     madd,
+    prefetch,
     reinterpret,
     round_shift,
     scratch,
@@ -27,6 +29,7 @@ from segcodec.kernels.vector import (
 PRECISE_BITS = 14
 PHASES = 32
 TAP_BITS = 7
+_AHEAD = 96  # samples: the next unit is likely to read this far to the right
 
 
 def whole_taps(exact: np.ndarray) -> np.ndarray:
@@ -96,12 +99,14 @@ def _interpolate(
     for x in range(0, width, lanes):
         if phase_y == 0:
             for y in range(height):
+                prefetch(source + y * stride + x + _AHEAD)
                 line = _first_pass(source + y * stride + x, across, phase_x != 0, depth, pairs, lanes)
                 store(out + y * STRIDE + x, line)
             continue
         top = source - (pairs - 1) * stride + x
         upper = _first_pass(top, across, phase_x != 0, depth, pairs, lanes)
         for y in range(height + 2 * pairs - 2):
+            prefetch(top + y * stride + _AHEAD)
             lower = _first_pass(top + (y + 1) * stride, across, phase_x != 0, depth, pairs, lanes)
             store(rows + 2 * y * lanes, zip_even(upper, lower))
             store(rows + (2 * y + 1) * lanes, zip_odd(upper, lower))
@@ -131,32 +136,52 @@ def interpolate(
 def interpolate_roughly(
     out: I16, source: I16, stride: int, width: int, height: int, phase_x: int, phase_y: int, depth: int
 ) -> None:
-    """Like `interpolate`, by 4-tap filters: for matching, not for prediction."""
+    """Like `interpolate`, by 4-tap filters. Overlap and reordering make it part of the format."""
     if width > 16:
         _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, SHORT_FILTER[0], 2, 32)
     else:
         _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, SHORT_FILTER[0], 2, 16)
 
 
-@unit
-def round_block(out: I16, precise: I16, width: int, height: int, depth: int) -> None:
-    """An interpolated block as samples."""
+@inline
+def _round_mean(
+    out: I16, first: I16, second: I16, width: int, height: int, depth: int, lanes: Constant
+) -> None:
     for y in range(height):
-        for at in range(y * STRIDE, y * STRIDE + width, LANES):
-            store(
-                out + at,
-                clip(round_shift(load(precise + at, LANES), PRECISE_BITS - depth), 0, (1 << depth) - 1),
-            )
+        for at in range(y * STRIDE, y * STRIDE + width, lanes):
+            a, b = load(first + at, lanes), load(second + at, lanes)
+            mean = (a & b) + ((a ^ b) >> 1)  # rounded down, without overflow
+            store(out + at, clip(round_shift(mean, PRECISE_BITS - depth), 0, (1 << depth) - 1))
 
 
 @unit
 def average_blocks(out: I16, first: I16, second: I16, width: int, height: int, depth: int) -> None:
-    """The mean of two interpolated blocks, as samples."""
+    """The mean of two interpolated blocks, which may be the same one, as samples."""
+    if width & 31:
+        _round_mean(out, first, second, width, height, depth, LANES)
+    else:
+        _round_mean(out, first, second, width, height, depth, 32)
+
+
+@inline
+def _mean_samples(
+    out: I16, first: I16, second: I16, stride: int, width: int, height: int, lanes: Constant
+) -> None:
     for y in range(height):
-        for at in range(y * STRIDE, y * STRIDE + width, LANES):
-            a, b = load(first + at, LANES), load(second + at, LANES)
-            mean = (a & b) + ((a ^ b) >> 1)  # rounded down, without overflow
-            store(out + at, clip(round_shift(mean, PRECISE_BITS - depth), 0, (1 << depth) - 1))
+        for x in range(0, width, lanes):
+            a, b = first + y * stride + x, second + y * stride + x
+            prefetch(a + _AHEAD)
+            prefetch(b + _AHEAD)
+            store(out + y * STRIDE + x, average(load(a, lanes), load(b, lanes)))
+
+
+@unit
+def average_samples(out: I16, first: I16, second: I16, stride: int, width: int, height: int) -> None:
+    """What interpolating and averaging gives for blocks that lie on whole samples."""
+    if width & 31:
+        _mean_samples(out, first, second, stride, width, height, LANES)
+    else:
+        _mean_samples(out, first, second, stride, width, height, 32)
 
 
 @inline

@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.kernels.distortion import ONES, sad
-from segcodec.kernels.interpolate import interpolate, interpolate_roughly, round_block
+from segcodec.kernels.interpolate import average_blocks, interpolate, interpolate_roughly
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, Record, table
 from segcodec.kernels.plane import LANES, STRIDE, Plane, block_at, sample_at
@@ -61,7 +61,7 @@ def displaced_tile(
         interpolate_roughly(out, start, plane.stride, width, height, x & 31, y & 31, depth)
     else:
         interpolate(out, start, plane.stride, width, height, x & 31, y & 31, depth)
-    round_block(out, out, width, height, depth)
+    average_blocks(out, out, out, width, height, depth)
 
 
 @unit

@@ -45,6 +45,13 @@ def new_plane(width: int, height: int) -> Plane:
     return Plane(origin=origin, stride=stride, width=width, height=height)
 
 
+def copy_plane(plane: Plane) -> Plane:
+    """Its margin is uninitialised."""
+    copy = new_plane(plane.width, plane.height)
+    copy.origin[:] = plane.origin
+    return copy
+
+
 @inline
 def sample_at(plane: Plane, x: int, y: int) -> I16:
     return plane.origin + (y * plane.stride + x)
@@ -59,40 +66,51 @@ def block_at(plane: Plane, x: int, y: int) -> I16:
 
 
 @inline
-def _extend(plane: Plane, reach: Constant, length: int) -> None:
-    """Repeats the outer samples `reach` times. Each new row gets `length` samples."""
-    for y in range(plane.height):
+def extend_rows(plane: Plane, top: int, bottom: int, reach: Constant) -> None:
+    """Repeats the outer samples of these rows, and the plane's first and last rows if they are among them."""
+    for y in range(top, bottom):
         row = sample_at(plane, 0, y)
         store(row - reach, splat(np.int16, reach, row[0]))
         store(row + plane.width, splat(np.int16, reach, row[plane.width - 1]))
-    top, bottom = sample_at(plane, -reach, 0), sample_at(plane, -reach, plane.height - 1)
-    for y in range(1, reach + 1):
-        copy_items(top - y * plane.stride, top, length)
-        copy_items(bottom + y * plane.stride, bottom, length)
+    for y in range(top - reach * (top == 0), bottom + reach * (bottom == plane.height)):
+        if y < top or y >= bottom:
+            nearest = sample_at(plane, -reach, clip(y, top, bottom - 1))
+            copy_items(sample_at(plane, -reach, y), nearest, plane.width + 2 * reach)
 
 
 @unit
 def extend_borders(plane: Plane) -> None:
     """Fills the margin with the nearest samples."""
-    _extend(plane, MARGIN, plane.stride)
+    extend_rows(plane, 0, plane.height, MARGIN)
 
 
 @unit
 def extend_edges(plane: Plane) -> None:
     """Fills only the nearest EDGE samples of the margin."""
-    _extend(plane, EDGE, plane.width + 2 * EDGE)
+    extend_rows(plane, 0, plane.height, EDGE)
+
+
+@inline
+def _export_run(out: U8, at: int, source: I16, shift: int, depth: int, lanes: Constant) -> None:
+    samples = min(round_shift(load(source, lanes), shift), (1 << depth) - 1)
+    if depth == 8:
+        store(out + at, samples)
+    else:
+        store(reinterpret(out, np.int16) + at, samples)
 
 
 @unit
-def export_samples(out: U8, plane: Plane, width: int, height: int, shift: int, depth: int) -> None:
-    """Rounds a plane's corner down to `depth`, as bytes or as 16-bit samples. `out` has room for 32 more."""
-    for y in range(height):
-        for x in range(0, width, 32):
-            samples = min(round_shift(load(sample_at(plane, x, y), 32), shift), (1 << depth) - 1)
-            if depth == 8:
-                store(out + y * width + x, samples)
-            else:
-                store(reinterpret(out, np.int16) + y * width + x, samples)
+def export_rows(out: U8, plane: Plane, width: int, top: int, bottom: int, shift: int, depth: int) -> None:
+    """Rounds rows down to `depth`, into their places in a plane of bytes or of 16-bit samples."""
+    for y in range(top, bottom):
+        row = sample_at(plane, 0, y)
+        if width < 32:
+            for x in range(width):
+                _export_run(out, y * width + x, row + x, shift, depth, 1)
+            continue
+        for x in range(0, width - 32, 32):
+            _export_run(out, y * width + x, row + x, shift, depth, 32)
+        _export_run(out, (y + 1) * width - 32, row + width - 32, shift, depth, 32)
 
 
 @inline

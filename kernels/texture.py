@@ -1,13 +1,14 @@
 """Measures of the texture around each 2x2 cell of a block, from which the Wiener filter is chosen.
 
-A block is at most 64x64, and its width a multiple of 32. Each measure is summed over a square window
-centred on the cell, and lands in an array of [row][MEASURES][MEASURE_STRIDE].
+A block lies in a window. It is at most 64x64, and its width a multiple of 32. Each measure is summed
+over a square centred on the cell, and lands in an array of [row][MEASURES][MEASURE_STRIDE].
 """
 
 import numpy as np
 
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32
+from segcodec.kernels.plane import STRIDE
 from segcodec.kernels.vector import Vector, clip, load, madd, pair, splat, store
 
 MEASURES = 4
@@ -45,21 +46,19 @@ def _change(at: I16, offset: int, curved: bool) -> Vector:
 
 
 @inline
-def _cell_change(at: I16, stride: int, offset: int, curved: bool) -> Vector:
-    return madd(abs(_change(at, offset, curved)) + abs(_change(at + stride, offset, curved)), pair(1, 1))
+def _cell_change(at: I16, offset: int, curved: bool) -> Vector:
+    return madd(abs(_change(at, offset, curved)) + abs(_change(at + STRIDE, offset, curved)), pair(1, 1))
 
 
 @inline
-def _measure_directions(
-    measures: I32, block: I16, stride: int, width: int, height: int, side: int, curved: bool
-) -> None:
-    corner = block + (1 - side) * (stride + 1)
+def _measure_directions(measures: I32, block: I16, width: int, height: int, side: int, curved: bool) -> None:
+    corner = block + (1 - side) * (STRIDE + 1)
     for row in range(height // 2 + side - 1):
         for x in range(0, width + 1, 32):
-            at, target = corner + 2 * row * stride + x, measures + row * MEASURE_ROW + x // 2
-            across, down = _cell_change(at, stride, 1, curved), _cell_change(at, stride, stride, curved)
-            falling = _cell_change(at, stride, stride + 1, curved)
-            rising = _cell_change(at, stride, stride - 1, curved)
+            at, target = corner + 2 * row * STRIDE + x, measures + row * MEASURE_ROW + x // 2
+            across, down = _cell_change(at, 1, curved), _cell_change(at, STRIDE, curved)
+            falling = _cell_change(at, STRIDE + 1, curved)
+            rising = _cell_change(at, STRIDE - 1, curved)
             store(target, across)
             store(target + MEASURE_STRIDE, down)
             store(target + 2 * MEASURE_STRIDE, falling)
@@ -68,29 +67,27 @@ def _measure_directions(
 
 
 @unit
-def measure_curvature(measures: I32, block: I16, stride: int, width: int, height: int) -> None:
+def measure_curvature(measures: I32, block: I16, width: int, height: int) -> None:
     """Absolute second differences in a NEAR window: across, down, and along both diagonals."""
-    _measure_directions(measures, block, stride, width, height, NEAR, True)
+    _measure_directions(measures, block, width, height, NEAR, True)
 
 
 @unit
-def measure_slopes(measures: I32, block: I16, stride: int, width: int, height: int) -> None:
+def measure_slopes(measures: I32, block: I16, width: int, height: int) -> None:
     """Absolute central differences in a FAR window, in the same four directions."""
-    _measure_directions(measures, block, stride, width, height, FAR, False)
+    _measure_directions(measures, block, width, height, FAR, False)
 
 
 @unit
-def measure_likeness(
-    measures: I32, block: I16, guide: I16, stride: int, width: int, height: int, depth: int
-) -> None:
+def measure_likeness(measures: I32, block: I16, guide: I16, width: int, height: int, depth: int) -> None:
     """Products of 10-bit gradients in a FAR window: block by guide, guide by guide, and block by block."""
     for row in range(height // 2 + FAR - 1):
         for x in range(0, width + 1, 32):
             mixed = guided = own = splat(np.int32, 16, 0)
             for part in range(4):
                 at, offset = (
-                    (2 * row + 1 - FAR + (part & 1)) * stride + x + 1 - FAR,
-                    1 if part & 2 else stride,
+                    (2 * row + 1 - FAR + (part & 1)) * STRIDE + x + 1 - FAR,
+                    1 if part & 2 else STRIDE,
                 )
                 slope = clip(_change(block + at, offset, False) >> (depth - 10), -MAX_SLOPE, MAX_SLOPE)
                 lead = clip(_change(guide + at, offset, False) >> (depth - 10), -MAX_SLOPE, MAX_SLOPE)

@@ -1,30 +1,27 @@
 """A clipped linear filter whose coefficients change with every 2x2 cell of samples.
 
 A feature is the sum of two opposite neighbours' differences from the centre, each clipped. Features
-come in groups, and each group has its own plane and limit. Work goes by tiles: a row of 16 cells.
+come in groups, and each group has its own window and limit. Work goes by tiles: a row of 16 cells.
 """
 
 import numpy as np
 
-from segcodec.kernels.native.functions import Constant, inline, unit
-from segcodec.kernels.native.memory import I8, I16, I32, Pointer, Record, embed
-from segcodec.kernels.plane import Plane, sample_at
+from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import I8, I16, I32, Record, embed
+from segcodec.kernels.plane import STRIDE
+from segcodec.kernels.riffle import riffle, riffle_twice
 from segcodec.kernels.vector import (
     Vector,
     clip,
-    convert,
-    interleave,
     load,
     load_rows,
     madd,
-    pair,
     reinterpret,
     repeat,
     round_shift,
     scratch,
     splat,
     store,
-    store_rows,
     zip_even,
     zip_odd,
 )
@@ -37,93 +34,105 @@ TILE_FILTERS = TILE_CELLS * SLOTS
 TILE_FEATURES = TILE_AREA * SLOTS
 COEFFICIENT_BITS = 10
 GROUPS = 3
+_OUTER_TAPS, _INNER_TAPS = 12, 6
+NESTED_TAPS = (_OUTER_TAPS, _OUTER_TAPS, _INNER_TAPS)  # by group; the last has the first few of the others'
 
 
 class Taps(Record):
-    planes: Plane = embed(GROUPS)  # of one size, with margins filled. The first is the one being filtered
+    """Each group reads a window. The first is that of the plane being filtered."""
+
+    spacing: int  # from one group's window to the next. If it is 0, the groups have NESTED_TAPS
     ends: I8 = embed(GROUPS)  # one past each group's last feature; all are even
     narrowing: I8 = embed(GROUPS)  # a group's limit is four times the cell's scale, shifted right by this
     offsets: I32 = embed(SLOTS)  # from the centre to one of each feature's neighbours
 
 
 @inline
-def _tile(at: I16, stride: int) -> Vector:
-    return load_rows(at, stride, TILE_WIDTH, 2)
+def _differences(centre: I16, offset: int) -> tuple[Vector, Vector]:
+    middle = load(centre, TILE_WIDTH)
+    return load(centre + offset, TILE_WIDTH) - middle, load(centre + -offset, TILE_WIDTH) - middle
 
 
 @inline
-def _feature(at: I16, stride: int, offset: int, centre: Vector, limit: Vector) -> Vector:
-    low, high = centre - limit, centre + limit
-    ahead, behind = _tile(at + offset, stride), _tile(at + -offset, stride)
-    return min(max(ahead, low), high) + min(max(behind, low), high) - (centre + centre)
+def _feature(ahead: Vector, behind: Vector, limit: Vector) -> Vector:
+    return min(max(ahead, -limit), limit) + min(max(behind, -limit), limit)
 
 
 @inline
-def _group_limits(taps: Taps, group: int, scales: I16) -> Vector:
-    return repeat(load_rows(scales, 0, TILE_CELLS, 2), 2) << 2 >> taps.narrowing[group]
+def _limits(taps: Taps, group: int, scales: I16) -> Vector:
+    return repeat(load(scales, TILE_CELLS), 2) << 2 >> taps.narrowing[group]
 
 
 @inline
-def _riffle(target: Pointer, source: Pointer, count: int, lanes: Constant) -> None:
-    """Interleaves the two halves. Doing so n times transposes a matrix of 2**n rows."""
-    for at in range(0, count // 2, lanes):
-        store(target + 2 * at, interleave(load(source + at, lanes), load(source + count // 2 + at, lanes)))
+def _weighed(one: Vector, other: Vector, coefficients: I16) -> tuple[Vector, Vector]:
+    """What two features add to the cells' left and right columns."""
+    factors = load(coefficients, TILE_WIDTH)
+    return madd(zip_even(one, other), factors), madd(zip_odd(one, other), factors)
 
 
-@unit
-def filter_tile(target: Plane, taps: Taps, x: int, y: int, scales: I16, filters: I16, depth: int) -> None:
+@inline
+def _sum_apart(centre: I16, taps: Taps, scales: I16, by_pair: I16) -> tuple[Vector, Vector]:
+    left = right = splat(np.int32, TILE_CELLS, 0)
+    for group in range(GROUPS):
+        at, limit = centre + group * taps.spacing, _limits(taps, group, scales)
+        for slot in range(taps.ends[group - 1] if group else 0, taps.ends[group], 2):
+            (a, b), (c, d) = _differences(at, taps.offsets[slot]), _differences(at, taps.offsets[slot + 1])
+            sums = _weighed(_feature(a, b, limit), _feature(c, d, limit), by_pair + slot * TILE_CELLS)
+            left, right = left + sums[0], right + sums[1]
+    return left, right
+
+
+@inline
+def _sum_nested(centre: I16, taps: Taps, scales: I16, by_pair: I16) -> tuple[Vector, Vector]:
+    """The same for groups of NESTED_TAPS, each tap of which is read once."""
+    left = right = splat(np.int32, TILE_CELLS, 0)
+    wide, middling, narrow = _limits(taps, 0, scales), _limits(taps, 1, scales), _limits(taps, 2, scales)
+    for tap in range(0, _OUTER_TAPS, 2):
+        (a, b), (c, d) = _differences(centre, taps.offsets[tap]), _differences(centre, taps.offsets[tap + 1])
+        at = by_pair + tap * TILE_CELLS
+        one = _weighed(_feature(a, b, wide), _feature(c, d, wide), at)
+        two = _weighed(_feature(a, b, middling), _feature(c, d, middling), at + _OUTER_TAPS * TILE_CELLS)
+        left, right = left + (one[0] + two[0]), right + (one[1] + two[1])
+        if tap < _INNER_TAPS:
+            one = _weighed(_feature(a, b, narrow), _feature(c, d, narrow), at + 2 * _OUTER_TAPS * TILE_CELLS)
+            left, right = left + one[0], right + one[1]
+    return left, right
+
+
+@inline
+def filter_tile(
+    target: I16, stride: int, source: I16, taps: Taps, scales: I16, filters: I16, depth: int
+) -> None:
     """Takes a scale (at most 4095) and a row of SLOTS for each cell, and overwrites the rows."""
     pairs, spare = reinterpret(filters, np.int32), reinterpret(scratch(np.int16, TILE_FILTERS), np.int32)
-    for _ in range(2):
-        _riffle(spare, pairs, TILE_FILTERS // 2, TILE_CELLS)
-        _riffle(pairs, spare, TILE_FILTERS // 2, TILE_CELLS)
-    stride, first = target.stride, 0
-    left = right = splat(np.int32, TILE_WIDTH, 0)  # the cells' two columns
-    for group in range(GROUPS):
-        at = sample_at(taps.planes[group], x, y)
-        centre, limit = _tile(at, stride), _group_limits(taps, group, scales)
-        for slot in range(first, taps.ends[group], 2):
-            one = _feature(at, stride, taps.offsets[slot], centre, limit)
-            other = _feature(at, stride, taps.offsets[slot + 1], centre, limit)
-            coefficients = _tile(filters + slot * TILE_CELLS, 0)
-            left += madd(zip_even(one, other), coefficients)
-            right += madd(zip_odd(one, other), coefficients)
-        first = taps.ends[group]
-    halves = round_shift(left, COEFFICIENT_BITS) & 0xFFFF | round_shift(right, COEFFICIENT_BITS) << 16
-    filtered = _tile(sample_at(taps.planes[0], x, y), stride) + reinterpret(halves, np.int16)
-    store_rows(sample_at(target, x, y), stride, TILE_WIDTH, clip(filtered, 0, (1 << depth) - 1))
+    riffle_twice(spare, pairs, TILE_FILTERS // 2, TILE_CELLS)
+    riffle_twice(pairs, spare, TILE_FILTERS // 2, TILE_CELLS)
+    for y in range(2):
+        centre = source + y * STRIDE
+        if taps.spacing:
+            left, right = _sum_apart(centre, taps, scales, filters)
+        else:
+            left, right = _sum_nested(centre, taps, scales, filters)
+        halves = round_shift(left, COEFFICIENT_BITS) & 0xFFFF | round_shift(right, COEFFICIENT_BITS) << 16
+        filtered = load(centre, TILE_WIDTH) + reinterpret(halves, np.int16)
+        store(target + y * stride, clip(filtered, 0, (1 << depth) - 1))
 
 
 @unit
-def tile_features(features: I16, taps: Taps, x: int, y: int, scales: I16, wanted: Plane) -> None:
+def tile_features(features: I16, source: I16, taps: Taps, scales: I16, wanted: I16, stride: int) -> None:
     """A row of SLOTS for each sample in raster order. The last slot has the correction that is wanted."""
-    by_slot, stride, first = scratch(np.int16, TILE_FEATURES), wanted.stride, 0
+    by_slot, first = scratch(np.int16, TILE_FEATURES), 0
     for group in range(GROUPS):
-        at = sample_at(taps.planes[group], x, y)
-        centre, limit = _tile(at, stride), _group_limits(taps, group, scales)
+        limit = _limits(taps, group, scales)
         for slot in range(first, taps.ends[group]):
-            store(by_slot + slot * TILE_AREA, _feature(at, stride, taps.offsets[slot], centre, limit))
+            for y in range(2):
+                ahead, behind = _differences(source + group * taps.spacing + y * STRIDE, taps.offsets[slot])
+                store(by_slot + slot * TILE_AREA + y * TILE_WIDTH, _feature(ahead, behind, limit))
         first = taps.ends[group]
     for slot in range(first, SLOTS - 1):
         store(by_slot + slot * TILE_AREA, splat(np.int16, TILE_AREA, 0))
-    error = _tile(sample_at(wanted, x, y), stride) - _tile(sample_at(taps.planes[0], x, y), stride)
+    error = load_rows(wanted, stride, TILE_WIDTH, 2) - load_rows(source, STRIDE, TILE_WIDTH, 2)
     store(by_slot + (SLOTS - 1) * TILE_AREA, error)
-    _riffle(features, by_slot, TILE_FEATURES, SLOTS)
-    for _ in range(2):
-        _riffle(by_slot, features, TILE_FEATURES, SLOTS)
-        _riffle(features, by_slot, TILE_FEATURES, SLOTS)
-
-
-@unit
-def downsample(target: Plane, source: Plane) -> None:
-    """Averages a plane down to one of half or all its width, and half or all its height."""
-    tall = int(source.height > target.height)
-    for y in range(target.height):
-        upper, lower = sample_at(source, 0, y << tall), sample_at(source, 0, (y << tall) + tall)
-        row = sample_at(target, 0, y)
-        for x in range(0, target.width, 16):
-            if source.width > target.width:
-                sums = madd(load(upper + 2 * x, 32) + load(lower + 2 * x, 32), pair(1, 1))
-                store(row + x, convert(round_shift(sums, 2), np.int16))
-            else:
-                store(row + x, round_shift(load(upper + x, 16) + load(lower + x, 16), 1))
+    riffle_twice(features, by_slot, TILE_FEATURES, SLOTS)
+    riffle_twice(by_slot, features, TILE_FEATURES, SLOTS)
+    riffle(features, by_slot, TILE_FEATURES, SLOTS)

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from clips import real_clip
-from filter_frames import coded_frame, plane_of, planes_of, samples_of
+from filter_frames import apply_filters, coded_frame, plane_of, planes_of, samples_of, window_on
 
-from segcodec.codec.encoder.filters.alf import coarse_covariances
-from segcodec.codec.encoder.filters.chain import choose_filters
-from segcodec.codec.encoder.filters.options import add_unit_errors, choose_units, new_goal
+from segcodec.codec.encoder.filters.alf import coarse_covariances, new_stage, unit_errors
+from segcodec.codec.encoder.filters.chain import FilterSearch
+from segcodec.codec.encoder.filters.options import choose_units, new_goal
 from segcodec.codec.encoder.filters.wiener import error_change
 from segcodec.codec.format.adjustments import GAIN, TAP_GROUPS, Adjustment, component_of
 from segcodec.codec.format.filters import Choice, LoopFilters
@@ -15,15 +15,15 @@ from segcodec.codec.format.pictures import import_frame
 from segcodec.codec.format.state import Mode
 from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.filters.alf import new_stage
-from segcodec.codec.recon.filters.cells import Cells
-from segcodec.codec.recon.filters.chain import FilterInput, FrameCells, apply_filters
+from segcodec.codec.recon.filters.alf import View, Wiener, filter_view, trained_wiener
+from segcodec.codec.recon.filters.classes import TABLES
 from segcodec.codec.syntax.coder import finish_writing, new_reader, new_writer
 from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.video import VideoFormat
 from segcodec.kernels import texture
-from segcodec.kernels.plane import new_plane
-from segcodec.kernels.wiener import SLOTS, downsample, filter_tile, tile_features
+from segcodec.kernels.plane import STRIDE
+from segcodec.kernels.wiener import SLOTS, tile_features
+from segcodec.kernels.window import HALO, WINDOW_AREA, WINDOW_CORNER, Place, load_shrunk_window, load_window
 
 KINDS = pytest.mark.parametrize("kind", ["natural", "extreme"])
 FORMATS = [
@@ -53,32 +53,51 @@ def plain_features(planes, component, steps):
 @KINDS
 @pytest.mark.parametrize("component", TAP_GROUPS)
 def test_tile_features_and_filter(kind, component):
-    random = np.random.default_rng(0)
-    *planes, wanted = (samples_of(kind, (12, 32), 12, seed) for seed in range(4))
-    taps = new_stage(Tables(), [plane_of(each) for each in planes], component, Cells(), 12).taps
+    random, plane = np.random.default_rng(0), int(component == "chroma")
+    *planes, wanted = (samples_of(kind, (12, 32), 12, seed).astype(np.int16) for seed in range(4))
+    planes = planes if plane else planes[:1] * 3
     steps = np.array([0, 4095, *random.integers(4096, size=14)], np.int16)
-    expected = plain_features(planes, component, steps)
-    count = expected.shape[-1]
+    expected, taps = plain_features(planes, component, steps), trained_wiener(Tables())[plane].taps
+    view, count = View(), expected.shape[-1]
+    view.windows, view.place = [window_on(each)[:WINDOW_AREA] for each in planes], Place(width=32, height=12)
     for y in range(0, 12, 2):
         features = np.empty((2, 32, SLOTS), np.int16)
-        tile_features(features, taps, 0, y, steps, plane_of(wanted))
+        tile_features(features, view.windows[0][WINDOW_CORNER + y * STRIDE :], taps, steps, wanted[y:], 32)
         np.testing.assert_array_equal(features[..., :count], expected[y : y + 2])
         np.testing.assert_array_equal(features[..., -1], (wanted - planes[0])[y : y + 2])
 
-        filters, target = random.integers(-200, 200, (16, SLOTS), np.int16), new_plane(32, 12)
-        sums = (expected[y : y + 2] * filters[:, :count].repeat(2, axis=0)).sum(axis=-1)
-        filter_tile(target, taps, 0, y, steps, filters, 12)
-        filtered = np.clip(planes[0][y : y + 2] + ((sums + 512) >> 10), 0, 4095)
-        np.testing.assert_array_equal(target.origin[y : y + 2], filtered)
+    # Each cell of a row takes its own filter, as the adjustment of its coarse class.
+    filters, target = random.integers(-200, 200, (16, SLOTS), np.int16), np.zeros((12, 32), np.int16)
+    view.cells.steps[:, :16], view.classes.rows[TABLES, :, :16] = steps, range(16)
+    filter_view(
+        target, 32, view, Wiener(plane=plane, taps=taps, fixed=np.zeros(SLOTS, np.int16)), filters, 12
+    )
+    sums = (expected * filters[:, :count].repeat(2, axis=0)).sum(axis=-1)
+    np.testing.assert_array_equal(target, np.clip(planes[0] + ((sums + 512) >> 10), 0, 4095))
+
+
+def assert_window(room, samples, place):
+    rows = room[WINDOW_CORNER - HALO * STRIDE - HALO :][: (place.height + 2 * HALO) * STRIDE].reshape(
+        -1, STRIDE
+    )
+    expected = np.pad(samples, HALO, "edge")[place.y :, place.x :][: len(rows), : place.width + 2 * HALO]
+    np.testing.assert_array_equal(rows[:, : place.width + 2 * HALO], expected)
 
 
 @KINDS
 @pytest.mark.parametrize(("tall", "wide"), [(2, 2), (1, 2), (1, 1)])
-def test_downsample(kind, tall, wide):
-    samples, target = samples_of(kind, (8, 40), 12), new_plane(40 // wide, 8 // tall)
-    downsample(target, plane_of(samples))
-    means = samples.reshape(8 // tall, tall, -1, wide).mean(axis=(1, 3))
-    np.testing.assert_array_equal(target.origin, np.floor(means + 0.5))
+def test_windows_repeat_a_planes_edges(kind, tall, wide):
+    samples, room = samples_of(kind, (136, 136), 12), np.zeros(WINDOW_AREA, np.int16)
+    means = np.floor(samples.reshape(136 // tall, tall, -1, wide).mean(axis=(1, 3)) + 0.5)
+    large, small, pitch, rise = plane_of(samples), plane_of(means), 64 // wide, 64 // tall
+    for y, x in np.ndindex(3, 3):
+        place = Place(x=x * pitch, y=y * rise, pitch=pitch)
+        place.width, place.height = min(small.width - place.x, pitch), min(small.height - place.y, rise)
+        load_window(room[WINDOW_CORNER:], small, small, place, HALO, x > 0)
+        assert_window(room, means, place)
+        shrunk = np.zeros_like(room)
+        load_shrunk_window(shrunk[WINDOW_CORNER:], large, small, place, HALO)
+        assert_window(shrunk, means, place)
 
 
 def assert_window_sums(measures, expected, side):
@@ -92,20 +111,20 @@ def assert_window_sums(measures, expected, side):
 @KINDS
 def test_texture_measures(kind):
     own, guide = samples_of(kind, (96, 96), 12), samples_of(kind, (96, 96), 12, 1)
-    plane, measures = plane_of(own), np.zeros(texture.MEASURE_AREA, np.int32)
-    block, directions = plane.origin[16:, 16:], [(0, 1), (1, 0), (1, 1), (1, -1)]
+    measures = np.zeros(texture.MEASURE_AREA, np.int32)
+    block, directions = window_on(own, 16, 16)[WINDOW_CORNER:], [(0, 1), (1, 0), (1, 1), (1, -1)]
 
-    texture.measure_curvature(measures, block, plane.stride, 64, 64)
+    texture.measure_curvature(measures, block, 64, 64)
     curvatures = [abs(moved(own, y, x) + moved(own, -y, -x) - 2 * own) for y, x in directions]
     assert_window_sums(measures, curvatures, texture.NEAR)
 
     slopes, leads = (
         np.array([moved(each, y, x) - moved(each, -y, -x) for y, x in directions]) for each in (own, guide)
     )
-    texture.measure_slopes(measures, block, plane.stride, 64, 64)
+    texture.measure_slopes(measures, block, 64, 64)
     assert_window_sums(measures, abs(slopes), texture.FAR)
 
-    texture.measure_likeness(measures, block, plane_of(guide).origin[16:, 16:], plane.stride, 64, 64, 12)
+    texture.measure_likeness(measures, block, window_on(guide, 16, 16)[WINDOW_CORNER:], 64, 64, 12)
     slopes, leads = np.clip([slopes[:2] >> 2, leads[:2] >> 2], -texture.MAX_SLOPE, texture.MAX_SLOPE)
     assert_window_sums(measures, np.sum([slopes * leads, leads**2, slopes**2], axis=1), texture.FAR)
 
@@ -117,7 +136,7 @@ def test_a_mirrored_picture_is_filtered_alike():
     coded, results = luma.copy(), []
     for mirror in (np.asarray, np.transpose, np.fliplr):
         luma[:] = mirror(coded)
-        apply_filters(state, LoopFilters(alf=[Choice((Adjustment(Tables(), "luma", 0),), b"\1")]), Tables())
+        apply_filters(state, LoopFilters(alf=[Choice((Adjustment(Tables(), "luma", 0),), b"\1")]))
         results.append(mirror(luma).copy())
     assert np.mean(results[0] != coded) > 0.5
     # Cells that no mirroring changes may be classed either way.
@@ -130,18 +149,13 @@ def test_covariances_predict_the_filtered_error(plane):
     frame = real_clip(1, video)[1][0]
     state, source = coded_frame(frame, video, modes=MODES), import_frame(frame, video).planes[plane]
     weights = random.random((9, 17), np.float32)
-    deringed, goal = FilterInput(state, FrameCells(state), Tables()), new_goal(source, weights)
-    covariances = coarse_covariances(deringed.stage(plane), goal, np.ones(6, np.uint8), 1)
+    stage, target = new_stage(state, Tables(), plane, new_goal(source, weights)), state.picture.planes[plane]
+    covariances = coarse_covariances(stage, 1)
     levels = np.pad(random.integers(-4, 5, (12, GAIN + 1), np.int8), ((0, 0), (0, 1)))
-    option, target = (
-        Adjustment(Tables(), component_of(plane), 5, 3, 3, levels.tobytes()),
-        deringed.targets[plane],
-    )
-
-    before, after = np.zeros((2, 6))
-    add_unit_errors(before, target, goal, deringed.cells[plane])
-    deringed.restore(target, plane, Choice((option,), b"\1" * 6))
-    add_unit_errors(after, target, goal, deringed.cells[plane])
+    option, filters = Adjustment(Tables(), component_of(plane), 5, 3, 3, levels.tobytes()), LoopFilters()
+    before, after = unit_errors(stage, [option])
+    filters.alf[plane] = Choice((option,), b"\1" * 6)
+    apply_filters(state, filters)
     squares = (target.origin - source.origin.astype(float)) ** 2
     assert after.sum() == pytest.approx((squares * np.kron(weights, np.ones((8 >> plane,) * 2))).sum())
     predicted = error_change(covariances, option.rows)
@@ -170,13 +184,13 @@ def search(video, weight, inherited=(), effort=1, **options):
 
     before, weights = error(), np.full((3, state.height // 8, state.width // 8), weight, np.float32)
     filters, writer = (
-        choose_filters(state, Tables(), source, weights, list(inherited), effort),
+        FilterSearch(state, Tables(), source, weights, effort).run(list(inherited)),
         prepared(new_writer(9999)),
     )
     assert code_filters(writer, state, Tables(), filters, list(inherited)) == filters
     payload = finish_writing(writer)
     assert code_filters(prepared(new_reader(payload)), decoded, Tables(), None, list(inherited)) == filters
-    apply_filters(decoded, filters, Tables())
+    apply_filters(decoded, filters, rows_at_once=1)
     for ours, theirs in zip(planes_of(state), planes_of(decoded), strict=True):
         np.testing.assert_array_equal(ours, theirs)
     return filters, len(payload), before, error()
@@ -211,6 +225,6 @@ def test_any_bytes_give_safe_filters(video, qp):
     state = coded_frame(real_clip(1, video)[1][0], video, qp, MODES)
     for payload in [b"", b"\xff" * 4000, *(b"\xf0" + random.bytes(300) for _ in range(20))]:
         filters = code_filters(prepared(new_reader(payload)), state, Tables(), None, inherited)
-        apply_filters(state, filters, Tables())
+        apply_filters(state, filters)
         assert all(each.min() >= 0 and each.max() < 1 << state.depth for each in planes_of(state))
         inherited = [filters]

@@ -20,7 +20,7 @@ def test_each_stage_is_found_on_the_side_that_has_it(tmp_path):
     found = {row[:18].strip(): ("%" in row[18:36], "%" in row[36:]) for row in result.stdout.splitlines()[2:]}
     for stage in ("Lookahead", "Temporal filter", "Search"):
         assert found[stage] == (True, False)
-    assert found["Blocks"] == found["Deblocking"] == (True, True)
+    assert found["Block syntax"] == found["Loop filters"] == (True, True)
     assert found["CDEF"][0] and found["ALF"][0]
 
 

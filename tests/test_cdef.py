@@ -3,18 +3,17 @@
 import numpy as np
 import pytest
 from clips import real_clip
-from filter_frames import coded_frame, plane_of, planes_of, samples_of
+from filter_frames import apply_filters, coded_frame, plane_of, planes_of, samples_of, window_on
 
-from segcodec.codec.encoder.lookahead.prefilter import prefilter
+from segcodec.codec.encoder.lookahead.prefilter import prefiltered
 from segcodec.codec.format.filters import Choice, LoopFilters
 from segcodec.codec.format.pictures import import_frame
 from segcodec.codec.format.state import Mode
-from segcodec.codec.format.tables import Tables
-from segcodec.codec.recon.filters.cdef import analyse_directions
-from segcodec.codec.recon.filters.chain import apply_filters
 from segcodec.codec.video import VideoFormat
-from segcodec.kernels.cdef import LINE_OF, TAPS, Strength, filter_cell
+from segcodec.kernels.cdef import LINE_OF, TAPS, Strength, analyse_directions, filter_cell
 from segcodec.kernels.native.memory import columns
+from segcodec.kernels.plane import STRIDE
+from segcodec.kernels.window import WINDOW_CORNER
 
 
 def plain_direction(cell):
@@ -31,10 +30,10 @@ def plain_direction(cell):
 def test_directions_minimise_the_error_about_line_means(kind, depth):
     samples = samples_of(kind, (24, 152), depth)
     samples[:8, :8], samples[:8, 8:16] = 0, (1 << depth) - 1
-    found = analyse_directions(plane_of(samples), depth)
+    angles, variances = analyse_directions(plane_of(samples), depth)
     for row, column in np.ndindex(3, 19):
         cell = samples[row * 8 : row * 8 + 8, column * 8 : column * 8 + 8] >> (depth - 8)
-        assert (found.angles[row, column], found.variances[row, column]) == plain_direction(cell)
+        assert (angles[row, column], variances[row, column]) == plain_direction(cell)
 
 
 @pytest.mark.parametrize("direction", range(8))
@@ -42,7 +41,7 @@ def test_taps_lie_along_the_direction_found(direction):
     y, x = np.indices((8, 8))
     down, right = TAPS[direction][1]
     stripes = 512 + 400 * np.sin((x * down - y * right) / 2)
-    assert analyse_directions(plane_of(stripes), 10).angles[0, 0] == direction
+    assert analyse_directions(plane_of(stripes), 10)[0][0, 0] == direction
 
 
 def plain_filter(samples, direction, primary, secondary, reach):
@@ -68,7 +67,15 @@ def test_cell_filter(kind, width, height, strengths):
     inside = np.s_[4 : 4 + height, 4 : 4 + width]
     for direction in range(8):
         filtered, expected = samples.copy(), samples.copy()
-        filter_cell(filtered[inside], samples[inside], 16, width, height, direction, strength)
+        filter_cell(
+            filtered[inside],
+            16,
+            window_on(samples)[WINDOW_CORNER + 4 * STRIDE + 4 :],
+            width,
+            height,
+            direction,
+            strength,
+        )
         expected[inside] = plain_filter(samples.astype(int), direction, *strengths)[inside]
         np.testing.assert_array_equal(filtered, expected)
 
@@ -78,8 +85,8 @@ def test_skipped_blocks_and_units_that_are_off_stay(chroma):
     video = VideoFormat(128, 64, chroma)
     state = coded_frame(real_clip(1, video)[1][0], video, modes=(Mode.INTRA, Mode.MERGE))
     before = planes_of(state)
-    apply_filters(state, LoopFilters(cdef=[Choice((6,), b"\1\0")] * 2), Tables())
-    allowed = columns(state.blocks)["mode"][1:129].reshape(8, 16) == Mode.INTRA
+    apply_filters(state, LoopFilters(cdef=[Choice((6,), b"\1\0")] * 2))
+    allowed = columns(state.blocks)["mode"][state.luma_cells[::2, ::2]] == Mode.INTRA
     allowed[:, 8:] = False
     for old, new in zip(before, planes_of(state), strict=True):
         changed = (old != new).reshape(8, len(old) // 8, 16, -1).any(axis=(1, 3))
@@ -94,8 +101,7 @@ def test_prefilter_takes_out_noise():
     noisy = tuple(np.clip(each + random.normal(0, 4, each.shape), 0, 255).astype(np.uint8) for each in clean)
 
     def errors(setting):
-        picture, wanted = import_frame(noisy, video), import_frame(clean, video)
-        prefilter(picture, video, setting, 32)
+        picture, wanted = prefiltered(import_frame(noisy, video), video, setting), import_frame(clean, video)
         return np.array([np.std(picture.planes[i].origin - wanted.planes[i].origin) for i in range(3)])
 
     assert (errors(8) < errors(2)).all()

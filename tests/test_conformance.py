@@ -8,12 +8,12 @@ from streams import run_python
 from segcodec.codec import read_info
 from segcodec.codec.container import StreamReader
 from segcodec.codec.decoder import sequence
+from segcodec.codec.decoder.frame import FrameDecoder
 from segcodec.codec.format.modes import CHROMA_MODES
 from segcodec.codec.format.state import Correction, Mode, Transform
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.model import read_model
 from segcodec.codec.networks.names import SHIPPED
-from segcodec.codec.syntax.filters import code_filters
 from segcodec.codec.syntax.partition import Split
 from segcodec.kernels.native.memory import columns
 
@@ -56,9 +56,11 @@ def test_they_cover_every_tool_network_and_pixel_format():
 
 
 def test_they_use_every_kind_of_block_and_filter(monkeypatch):
-    seen = set()
+    seen, end_reading = set(), FrameDecoder._end_reading
 
-    def note(coder, frame, *rest):
+    def note(decoder):
+        end_reading(decoder)
+        frame, filters = decoder.frame, decoder.job.coded.legacy.filters
         blocks = columns(frame.blocks)[np.union1d(frame.luma_cells, frame.chroma_cells)]
         coded = blocks["residual"][blocks["residual"]["count"] > 0]
         seen.update(
@@ -68,15 +70,13 @@ def test_they_use_every_kind_of_block_and_filter(monkeypatch):
         )
         seen.update(("transform", value) for value in coded["transform"])
         seen.update(("split", path >> 3 * level & 7) for path in blocks["path"] for level in range(6))
-        filters = code_filters(coder, frame, *rest)
         for name in ("cdef", "alf", "seda"):
             seen.update(
                 (name, plane) for plane, choice in enumerate(getattr(filters, name)) if choice.options
             )
         seen.update(("coded alf", bool(option.levels)) for choice in filters.alf for option in choice.options)
-        return filters
 
-    monkeypatch.setattr(sequence, "code_filters", note)
+    monkeypatch.setattr(FrameDecoder, "_end_reading", note)
     for path in FOLDER.glob("*.sgc"):
         with open(path, "rb") as file:
             reader = StreamReader(file)

@@ -32,7 +32,6 @@ from segcodec.kernels.interpolate import (
     blend_ramp,
     interpolate,
     interpolate_roughly,
-    round_block,
 )
 from segcodec.kernels.plane import LANES
 
@@ -85,7 +84,7 @@ def test_rounding_and_averaging(kind, depth):
     out, top = scratch_block(), (1 << depth) - 1
     for width, height in SIZES:
         a, b = precise_pair(kind, width, height)
-        round_block(out, scratch_block(a), width, height, depth)
+        average_blocks(out, scratch_block(a), scratch_block(a), width, height, depth)
         assert_block(out, rounded_shift(a, PRECISE_BITS - depth).clip(0, top))
         average_blocks(out, scratch_block(a), scratch_block(b), width, height, depth)
         exact = rounded_shift(a + b, PRECISE_BITS - depth + 1)

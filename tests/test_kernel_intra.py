@@ -26,7 +26,7 @@ from segcodec.kernels.chroma_model import (
     build_guide,
     predict_from_guide,
 )
-from segcodec.kernels.deblock import MAX_REACH, deblock_segment
+from segcodec.kernels.deblock import BATCH, MAX_REACH, Segments, deblock_segments
 from segcodec.kernels.interpolate import SHORT_TAPS, TAP_BITS
 from segcodec.kernels.intra import DC, DIAGONAL, DIRECTIONS, EDGE_LENGTH, HORIZONTAL, PLANAR, SLOPES, VERTICAL
 from segcodec.kernels.plane import STRIDE
@@ -206,14 +206,23 @@ def test_flat_luma_predicts_the_templates_mean(depth):
         assert_allclose(plane, template[:TEMPLATE, TEMPLATE:].mean(), 0, 0.5)
 
 
-def deblocked(lines, limits=(MAX_REACH, MAX_REACH), flatness=200, strength=100, depth=10):
-    """Four lines of 16 samples, filtered across their middle. Both orientations must agree."""
-    rows = np.array(np.broadcast_to(lines, (4, 16)), np.int16, order="C")
-    columns = rows.T.copy()
-    deblock_segment(rows[:, 8:], 1, 16, *limits, flatness, strength, depth)
-    deblock_segment(columns[8:], 4, 1, *limits, flatness, strength, depth)
+def deblocked_batch(lines, limits, flatness, strength, depth):
+    """Segments of four lines of 16 samples, filtered across their middle. Both orientations must agree."""
+    rows, count = np.array(lines, np.int16, order="C"), len(lines) // 4
+    columns, given = (
+        rows.T.copy(),
+        {"depth": depth, "count": count, "flatness": flatness, "strength": strength},
+    )
+    given["limits_before"], given["limits_after"] = limits
+    starts = 4 * np.arange(BATCH)
+    deblock_segments(Segments(origin=rows, stride=16, vertical=True, starts=16 * starts + 8, **given))
+    deblock_segments(Segments(origin=columns[8:], stride=4 * count, starts=starts, **given))
     assert_array_equal(rows, columns.T)
     return rows
+
+
+def deblocked(lines, limits=(MAX_REACH, MAX_REACH), flatness=200, strength=100, depth=10):
+    return deblocked_batch(np.broadcast_to(lines, (4, 16)), limits, flatness, strength, depth)
 
 
 @pytest.mark.parametrize("limits", [(1, 1), (3, 3), (5, 5), (1, 3), (5, 2), (3, 5)])
@@ -230,13 +239,47 @@ def test_deblocking_spares_real_edges_and_texture():
         assert_array_equal(deblocked(line, strength=20), [line] * 4)
 
 
+def plainly_deblocked(lines, limits, flatness, strength, depth):
+    out = lines.astype(int)
+    sides = out[:, 7::-1], out[:, 8:]
+
+    def bend(side, reach):
+        return abs(side[::3, 0] - 2 * side[::3, reach] + side[::3, 2 * reach]).sum()
+
+    def reach(side, limit):
+        rises = abs(side[::3] - side[::3, :1]).sum(axis=0)
+        smooth = [16 * bend(side, 1) < 3 * flatness, 8 * bend(side, 1) < flatness and 4 * rises[3] < flatness]
+        smooth.append(4 * (bend(side, 2) + rises[5]) < flatness)
+        return max(each for each in (1, 2, 3, 5)[: [*smooth, False].index(False) + 1] if each <= limit)
+
+    if bend(sides[0], 1) + bend(sides[1], 1) < flatness:
+        back, ahead = map(reach, sides, limits)
+        back, ahead = min(back, 2 * ahead + 1), min(ahead, 2 * back + 1)
+        jump, limit = (
+            (3 * (out[:, 8] - out[:, 7]) - (out[:, 9] - out[:, 6])) >> 1,
+            strength * (back + ahead + 4) >> 3,
+        )
+        share = jump.clip(-limit, limit) * (abs(jump) < 8 * strength) * round(256 / (back + ahead + 1))
+        for side, sign, count in zip(sides, (1, -1), (back, ahead), strict=True):
+            side[:, :count] += sign * ((np.outer(share, np.arange(count, 0, -1)) + 128) >> 8)
+    return out.clip(0, (1 << depth) - 1)
+
+
 @each_depth
-@each_kind
-def test_deblocking_keeps_within_its_limits(kind, depth):
-    for seed, limits in enumerate(product((1, 3, 5, 7), repeat=2)):
-        lines = random_samples(kind, (4, 16), depth, seed)
-        out = deblocked(lines, limits, 1 << 20, 1 << depth, depth)
-        changed = np.flatnonzero((out != lines).any(axis=0))
-        assert 8 - limits[0] <= changed.min() <= changed.max() < 8 + limits[1]
-        assert 0 <= out.min() <= out.max() < 1 << depth
-        assert abs(deblocked(lines, limits, 1 << 20, 30, depth) - lines).max() <= 2 * 30
+@pytest.mark.parametrize("noise", [0, 4, 40, 4000])
+def test_deblocking_follows_its_plain_statement(noise, depth):
+    random, top = np.random.default_rng(noise), (1 << depth) - 1
+    for count in [*range(1, BATCH + 1)] * 4:
+        levels = random.choice([0, 30, 90, top - 50, top], (count, 2)).repeat(4, 0).repeat(8, 1)
+        lines = (levels + random.integers(-noise, noise + 1, levels.shape)).clip(0, top)
+        limits, flatness, strength = (
+            random.choice([1, 2, 3, 5], (2, BATCH)),
+            *random.integers([[2000], [4096]], size=(2, BATCH)),
+        )
+        expected = [
+            plainly_deblocked(lines[4 * n : 4 * n + 4], limits[:, n], flatness[n], strength[n], depth)
+            for n in range(count)
+        ]
+        assert_array_equal(
+            deblocked_batch(lines, limits, flatness, strength, depth), np.concatenate(expected)
+        )

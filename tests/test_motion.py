@@ -105,7 +105,7 @@ def test_the_template_puts_the_true_motion_first():
         block_of(16, 32, 16, 16, motion=past((32, 0))),
         block_of(32, 16, 16, 16, motion=past((-32, 16))),
     )
-    count = merge_candidates(candidates, with_blocks(frame, [wrong, right]), block_of(32, 32, 16, 16))
+    count = merge_candidates(candidates, with_blocks(frame, [wrong, right]), block_of(32, 32, 16, 16), 1)
     assert len({each.tobytes() for each in columns(candidates)[:count]}) == count > 2
     assert candidates.vector[0].tolist() == [-32, 16]
 

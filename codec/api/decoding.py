@@ -185,7 +185,7 @@ class SpanDecoder:
 
         while True:
             try:
-                with closing(cast(Any, self._decoder.groups(feed()))) as groups:
+                with closing(cast(Any, self._decoder.groups(feed(), wanted))) as groups:
                     for group, frames in groups:
                         whole = all(frame is not None for frame in frames)
                         if whole and picture_crc(frames) != group.picture_crc:

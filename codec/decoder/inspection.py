@@ -8,6 +8,7 @@ import numpy as np
 from segcodec.codec.container import Group, StreamReader, picture_crc
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.errors import SegcodecError, StreamError
+from segcodec.codec.format.pictures import coded_size
 from segcodec.codec.format.state import BLOCKS_PER_CTU, FrameState
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.model import Model
@@ -43,16 +44,17 @@ def inspect_frame(source: StrPath | BinaryIO, index: int, model: Model | None) -
         if Tool.LOSSLESS in reader.header.tools:
             raise SegcodecError("it is lossless, and so has no partitions or modes to draw")
         groups, video = _chunk_up_to(reader, index), reader.header.format
-        kept: list[tuple[FrameState, np.ndarray]] = []
+        kept, before = list[FrameState](), np.empty(coded_size(video)[::-1], np.int16)
 
-        def watch(frame: FrameState) -> None:
+        def watch(frame: FrameState, rows: slice) -> None:
             if frame.picture.order == index - groups[0].first_frame:
-                kept.append((frame, frame.picture.planes[0].origin.copy()))
+                kept.append(frame)
+                before[rows] = frame.picture.planes[0].origin[rows]
 
-        for group, frames in Decoder(reader.header, None, model, before_seda=watch).groups(groups):
+        for group, frames in Decoder(reader.header, None, model, watcher=watch).groups(groups):
             if picture_crc(frames) != group.picture_crc:
                 raise StreamError(f"{group.place}: the decoded pictures do not match their checksum")
-    (frame, before), crop = kept[0], (slice(video.height), slice(video.width))
+    frame, crop = kept[0], (slice(video.height), slice(video.width))
     luma, level = frame.picture.planes[0].origin, 1 << frame.depth - 8
     blocks = columns(frame.blocks)[1:].reshape(-1, BLOCKS_PER_CTU)
     return Inspection(

@@ -17,11 +17,15 @@ _PROGRAM = 150 * MEGABYTE  # Python, its libraries and the kernels
 _THREAD = 8 * MEGABYTE  # its stack and its network's maps
 _MARGIN = 128  # samples around each plane of a picture, with its alignment
 _REFERENCES = 9  # pictures that wait to be referred to
-_WORKING_PICTURES = 3  # of a frame being decoded: its own, and the filters' copies
 _STATE = 18  # bytes for each luma sample of a frame being decoded: its blocks, levels and cells
 _LOSSLESS_REFERENCES = 2
 _LOSSLESS_PICTURES = 7  # of a frame being decoded. One more frame than threads may be
 _USUAL_GROUP = 33
+
+
+def frames_in_hand(threads: int) -> int:
+    """The most that are being decoded at once."""
+    return threads + (threads > 1)
 
 
 def memory_need(header: Header, threads: int, group: int, total: int | None = None) -> int:
@@ -30,14 +34,14 @@ def memory_need(header: Header, threads: int, group: int, total: int | None = No
     # One group is with the caller and one is being decoded. Threads start on the next before that is done.
     shown = 2 * group if threads == 1 else 3 * group + threads
     frames = min(shown, total or shown)
-    working = min(threads, frames)
+    working = min(frames_in_hand(threads), frames)
     picture = sum(2 * (rows + 2 * _MARGIN) * (across + 2 * _MARGIN) for rows, across in format.plane_shapes)
     if Tool.LOSSLESS in header.tools:
         inside = (_LOSSLESS_REFERENCES + (working + 1) * _LOSSLESS_PICTURES) * picture
     else:
         state = _STATE * (format.width + _MARGIN) * (format.height + _MARGIN)
         references = min(_REFERENCES, total - 1) if total else _REFERENCES
-        inside = references * picture + working * (_WORKING_PICTURES * picture + state)
+        inside = references * picture + working * (picture + state)
     return _PROGRAM + threads * _THREAD + frames * format.frame_bytes + inside
 
 

@@ -1,29 +1,29 @@
-"""Decoding a stream's groups, with independent frames in parallel."""
+"""Decoding a stream's groups, several frames at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
+from typing import Any
 
-from segcodec.codec.chunk import Chunk, FrameJob
+from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header
 from segcodec.codec.container.header import unknown
+from segcodec.codec.decoder.frame import FrameDecoder, Watcher
+from segcodec.codec.decoder.memory import frames_in_hand
 from segcodec.codec.errors import StreamError
-from segcodec.codec.format.state import FrameState
 from segcodec.codec.format.tables import TABLE_IDS
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.lossless.decoding import lossless_batches
-from segcodec.codec.networks.correction import correct_frame
 from segcodec.codec.networks.model import Model, models_for
 from segcodec.codec.networks.network import Network
-from segcodec.codec.recon.filters.chain import apply_filters
-from segcodec.codec.recon.filters.deblock import deblock_frame
-from segcodec.codec.scheduler import Batch, Scheduler
+from segcodec.codec.scheduler import Batch, Scheduler, Task
 from segcodec.codec.settings import thread_count
-from segcodec.codec.syntax.coder import new_reader
-from segcodec.codec.syntax.filters import code_filters
-from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_chunk_header
+from segcodec.codec.syntax.coder import Coder, new_reader
+from segcodec.codec.syntax.headers import ChunkHeader, FrameHeader, code_chunk_header, code_lane_sizes
 from segcodec.codec.video.format import Frame
-from segcodec.codec.walk import code_units
 from segcodec.kernels.native.loader import link_packages
+
+_PACKAGES = ("walk", "recon", "format", "networks", "syntax")
 
 
 class Decoder:
@@ -33,30 +33,33 @@ class Decoder:
         threads: int | None = None,
         model: Model | None = None,
         device: str = "cpu",
-        before_seda: Callable[[FrameState], None] = lambda frame: None,
+        watcher: Watcher | None = None,
     ) -> None:
         """Refuses a stream that needs tables or a network that are not at hand."""
         if header.tables not in TABLE_IDS:
             raise unknown(f"table set {header.tables}")
         self.header, self.threads = header, thread_count(threads)
-        self.before_seda = before_seda
+        self.watcher = watcher
         self.networks = [Network(each, device) for each in models_for(header, model)]
 
-    def groups(self, groups: Iterable[Group]) -> Iterator[tuple[Group, list[Frame]]]:
-        """Each group with its frames in display order. If `groups` fails, those before come out first."""
-        if Tool.LOSSLESS in self.header.tools:
-            with Scheduler(self.threads) as scheduler:
-                yield from scheduler.finished(lossless_batches(groups, self.header, scheduler))
-            return
-        link_packages(*(f"segcodec.codec.{name}" for name in ("walk", "recon", "networks", "syntax.filters")))
+    def groups(
+        self, groups: Iterable[Group], wanted: Container[int] | None = None
+    ) -> Iterator[tuple[Group, Any]]:
+        """Each group with its frames in display order. If `groups` fails, those before come out first.
+
+        With `wanted`, a frame may be None unless its index in the stream is in it.
+        """
         with Scheduler(self.threads) as scheduler:
-            for group, frames in scheduler.finished(self._submit(groups, scheduler)):
-                yield group, [frames.pop(order) for order in sorted(frames)]
+            if Tool.LOSSLESS in self.header.tools:
+                yield from scheduler.finished(lossless_batches(groups, self.header, scheduler))
+                return
+            link_packages(*(f"segcodec.codec.{name}" for name in _PACKAGES))
+            yield from scheduler.finished(self._submit(groups, wanted, scheduler))
 
     def _submit(
-        self, groups: Iterable[Group], scheduler: Scheduler
-    ) -> Iterator[Batch[tuple[Group, dict[int, Frame]]]]:
-        chunk = None
+        self, groups: Iterable[Group], wanted: Container[int] | None, scheduler: Scheduler
+    ) -> Iterator[Batch[tuple[Group, list[Frame | None]]]]:
+        chunk, latest = None, deque[Task](maxlen=frames_in_hand(self.threads))
         for group in groups:
             coders = map(new_reader, group.payloads)
             coder = next(coders)
@@ -64,24 +67,28 @@ class Decoder:
                 chunk = Chunk(self.header, code_chunk_header(coder, ChunkHeader()), self.networks)
             if chunk is None:
                 raise StreamError("the stream does not start with a key frame")
-            frames: dict[int, Frame] = {}
-            tasks = []
-            for slot in chunk.next_group(len(group.payloads)):
+            first, slots = chunk.structure.length, chunk.next_group(len(group.payloads))
+            needed = set(chunk.structure.kept)
+            for slot in reversed(slots):
+                if wanted is None or slot.order in needed or group.first_frame + slot.order - first in wanted:
+                    needed |= {slot.order, *slot.references}
+            batch = Batch((group, list[Frame | None]([None] * len(slots))), [])
+            for slot in slots:
                 job = chunk.add_frame(coder, slot, FrameHeader())
-                after = [each.task for each in job.references]
-                job.coded.task = scheduler.submit(partial(self._decode_frame, job, frames), after)
-                tasks.append(job.coded.task)
+                if slot.order in needed:
+                    job.lanes += _further_lanes(coder) if chunk.has_lanes else []
+                    after = [latest[0]] if len(latest) == latest.maxlen else []
+                    deliver = partial(batch.result[1].__setitem__, slot.order - first)
+                    latest.append(FrameDecoder(job, scheduler, self.watcher).submit(after, deliver))
+                    batch.tasks.append(latest[-1])
                 coder = next(coders, coder)
-            yield Batch((group, frames), tasks)
+            yield batch
 
-    def _decode_frame(self, job: FrameJob, frames: dict[int, Frame]) -> None:
-        frame = job.start()
-        code_units(job.coder, frame)
-        filters = code_filters(job.coder, frame, job.chunk.profile.tables, None, job.inherited_filters)
-        if frame.tools & Tool.DEBLOCK:
-            deblock_frame(frame)
-        apply_filters(frame, filters, job.chunk.profile.tables)
-        self.before_seda(frame)
-        if job.network and any(choice.options for choice in filters.seda):
-            correct_frame(frame, job.network, [choice.by_unit for choice in filters.seda])
-        frames[job.coded.slot.order] = job.finish(frame, filters)
+
+def _further_lanes(first: Coder) -> list[Coder]:
+    """Cuts them from the end of the payload, of which `first` has read the header."""
+    lanes = []
+    for size in reversed(code_lane_sizes(first, [])):
+        end, first.size = first.size, max(first.size - size, 0)
+        lanes.append(new_reader(first.data[first.size : end].tobytes()))
+    return lanes[::-1]

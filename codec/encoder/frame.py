@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -12,27 +11,25 @@ from segcodec.codec.encoder.advice.graph import block_shapes, embed_graph
 from segcodec.codec.encoder.advice.readout import new_advisor
 from segcodec.codec.encoder.advice.texture import measure_cells
 from segcodec.codec.encoder.effort import Effort
-from segcodec.codec.encoder.filters.chain import choose_filters
+from segcodec.codec.encoder.filters.chain import FilterSearch
 from segcodec.codec.encoder.lookahead.allocation import allocate
 from segcodec.codec.encoder.lookahead.planning import FramePlan
 from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.guidance import Guidance
-from segcodec.codec.encoder.search.tree import search_unit
+from segcodec.codec.encoder.search.tree import search_units
 from segcodec.codec.encoder.search.workspace import Search
-from segcodec.codec.format.pictures import coded_size, unit_grid
-from segcodec.codec.format.state import CTU, Cursor
+from segcodec.codec.encoder.writing import choose_reach, counted_bits, write_frame
+from segcodec.codec.format.pictures import finish_rows, new_cursors, new_output
 from segcodec.codec.format.structure import Slot
-from segcodec.codec.format.tools import Aid, Tool
-from segcodec.codec.recon.filters.cdef import analyse_directions
-from segcodec.codec.recon.filters.deblock import deblock_frame
+from segcodec.codec.format.tools import Aid
 from segcodec.codec.scheduler import Scheduler, Task
-from segcodec.codec.syntax.coder import Coder, finish_writing, new_writer
-from segcodec.codec.syntax.filters import code_filters
+from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.headers import FrameHeader
-from segcodec.codec.video.format import Frame, VideoFormat
-from segcodec.codec.walk import code_units
+from segcodec.codec.video.format import Frame
+from segcodec.codec.wavefront import Wavefront
+from segcodec.kernels.cdef import analyse_directions
 
-BYTES_PER_SAMPLE = 4  # more than noise takes at QP 0, or without loss
+_RUN = 2  # units in a task of the search: one would leave many threads waiting for the GIL
 _workspaces = threading.local()
 
 
@@ -52,11 +49,6 @@ class EncodedFrame:
     stats: FrameStats
 
 
-def new_frame_writer(video: VideoFormat) -> Coder:
-    width, height = coded_size(video)
-    return new_writer(4096 + BYTES_PER_SAMPLE * len(video.plane_shapes) * width * height)
-
-
 class FrameEncoder:
     def __init__(
         self,
@@ -74,29 +66,29 @@ class FrameEncoder:
         self.guidance = Guidance(
             source=plan.target, weights=weights, qps=qps, vectors=plan.vectors, advised=Aid.GNN in aids
         )
-        self.job = chunk.add_frame(coder, slot, FrameHeader(qp, bool((qps != qp).any())))
-        self.rows, self.across = unit_grid(*coded_size(chunk.stream.format))
+        self.job = chunk.add_frame(
+            coder, slot, FrameHeader(qp, bool((qps != qp).any()), choose_reach(plan.vectors))
+        )
+        self.rows, self.across = chunk.grid
 
     def submit(self, scheduler: Scheduler, deliver: Callable[[EncodedFrame], None]) -> Task:
-        """Each unit waits for those to its left and above right."""
-        above = [scheduler.submit(self._start, [each.task for each in self.job.references])] * self.across
-        for row in range(self.rows):
-            tasks: list[Task] = []
-            for column in range(self.across):
-                after = [above[min(column + 1, self.across - 1)], *tasks[-1:]]
-                tasks.append(scheduler.submit(partial(self._search, row, column), after))
-            above = tasks
-        self.job.coded.task = scheduler.submit(lambda: deliver(self._finish()), above[-1:])
+        start = scheduler.submit(self._start, [each.task for each in self.job.references])
+        front = Wavefront(
+            scheduler, self._search, self.across, _RUN if scheduler.threads > 1 else self.across
+        )
+        for _ in range(self.rows):
+            front.submit_row([start])
+        self.job.coded.task = scheduler.submit(lambda: deliver(self._finish()), front.ends[-1:])
         return self.job.coded.task
 
     def _start(self) -> None:
-        self.frame = self.job.start()
-        directions = analyse_directions(self.plan.target.planes[0], self.frame.depth)
-        self.guidance.angles, self.guidance.variances = directions.angles, directions.variances
-        if self.guidance.advised:
+        self.frame, guidance = self.job.start(), self.guidance
+        guidance.angles, guidance.variances = analyse_directions(self.plan.target.planes[0], self.frame.depth)
+        if guidance.advised:
             self._prepare_advice()
-        self.cursors = [Cursor(frame=self.frame, next_levels=levels) for levels in self.frame.levels]
-        self.counters = [Coder(model=self.job.coder.model) for _ in range(self.rows)]
+        self.cursors, self.counters = new_cursors(self.frame), Coder(self.rows)
+        for row in range(self.rows):
+            self.counters[row].model = self.job.lanes[0].model
 
     def _prepare_advice(self) -> None:
         guidance, slot = self.guidance, self.job.coded.slot
@@ -109,33 +101,38 @@ class FrameEncoder:
         embed_graph(guidance, self.frame)
         self.observer.before_search(guidance, self.effort)
 
-    def _search(self, row: int, column: int) -> None:
+    def _search(self, row: int, left: int, right: int) -> None:
         if not hasattr(_workspaces, "search"):
             _workspaces.search = Search()
         search = _workspaces.search
         search.frame, search.guidance, search.effort = self.frame, self.guidance, self.effort
-        search.cursor, search.coder = self.cursors[row], self.counters[row]
-        search_unit(search, column * CTU, row * CTU)
-        if row + 1 < self.rows and column == min(1, self.across - 1):
-            self.counters[row + 1].model.state.counters = self.counters[row].model.state.counters
+        search_units(search, self.cursors, self.counters, row, left, right)
 
     def _finish(self) -> EncodedFrame:
-        frame, job, slot = self.frame, self.job, self.job.coded.slot
-        self.observer.before_writing(frame, self.guidance, job.coder)
-        code_units(job.coder, frame)
-        if frame.tools & Tool.DEBLOCK:
-            deblock_frame(frame)
-        inherited, effort, tables = job.inherited_filters, self.effort.filter_effort, job.chunk.profile.tables
-        anchor_size = min((each.legacy.anchor_size for each in job.references), default=0)
-        weights, price = np.asarray(self.guidance.weights), 8 * anchor_size * self.effort.seda_price
-        filters = choose_filters(
-            frame, tables, self.plan.target, weights, inherited, effort, job.network, price, self.observer
+        frame, job, slot, legacy = self.frame, self.job, self.job.coded.slot, self.job.coded.legacy
+        self.observer.before_writing(frame, self.guidance, job.lanes[0])
+        size = counted_bits(frame) // 8
+        anchor_size = min((each.legacy.anchor_size for each in job.references), default=size)
+        search = FilterSearch(
+            frame,
+            job.chunk.profile.tables,
+            self.plan.target,
+            np.asarray(self.guidance.weights),
+            self.effort.filter_effort,
+            job.network,
+            8 * anchor_size * self.effort.seda_price * (not slot.is_key),
+            self.observer,
         )
-        code_filters(job.coder, frame, tables, filters, inherited)
-        payload = finish_writing(job.coder)
+        legacy.filters = search.run(job.inherited_filters)
+        payload = write_frame(job, frame, legacy.filters)
+        job.hand_on_probabilities()
+        legacy.shapes, legacy.anchor_size = (
+            block_shapes(frame),
+            len(payload) if slot.layer <= 1 else anchor_size,
+        )
+        output, shown = new_output(job.chunk.stream.format)
+        finish_rows(output, frame.picture, 0, frame.height, job.coded.is_referred_to)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
-        stats = FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))
-        shown = job.finish(frame, filters)
-        job.coded.legacy.shapes = block_shapes(frame)
-        job.coded.legacy.anchor_size = len(payload) if slot.layer <= 1 else anchor_size
-        return EncodedFrame(payload, shown, stats)
+        return EncodedFrame(
+            payload, shown, FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))
+        )

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from segcodec.codec.encoder.effort import Effort
-from segcodec.codec.encoder.filters.options import Goal
+from segcodec.codec.encoder.filters.wiener import Stage
 from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.format.state import FrameState, Picture
-from segcodec.codec.recon.filters.chain import FilterInput
 from segcodec.codec.syntax.coder import Coder
 
 
@@ -21,7 +20,7 @@ class Observer:
 
     before_search: Callable[[Guidance, Effort], None] = _ignore
     before_writing: Callable[[FrameState, Guidance, Coder], None] = _ignore  # and before the loop filters
-    at_wiener: Callable[[FrameState, FilterInput, list[Goal]], None] = _ignore  # with that filter's input
+    before_wiener: Callable[[Stage], None] = _ignore  # for each plane
     before_seda: Callable[[FrameState, Picture], None] = _ignore  # with the source
 
 

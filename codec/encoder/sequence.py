@@ -8,13 +8,14 @@ from itertools import chain, pairwise, repeat
 from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header, picture_crc
 from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_TOOLS, Effort
-from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats, new_frame_writer
+from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats
 from segcodec.codec.encoder.lookahead.allocation import chroma_qp_offset
 from segcodec.codec.encoder.lookahead.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
 from segcodec.codec.encoder.lossless import lossless_batches
 from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.rate.control import Aim, GroupCost, RateControl
+from segcodec.codec.encoder.writing import new_frame_writer
 from segcodec.codec.format.profile import profile_of
 from segcodec.codec.format.tables import TABLE_IDS
 from segcodec.codec.format.tools import Tool, enabled

@@ -30,6 +30,7 @@ class Tuning:
     filter_decay: float = 0.85  # of a neighbour's strength, for each frame further away
     filter_tolerance: float = 3.0  # in squared errors that are worth a bit, at the user's QP
     filter_block_share: float = 0.6
+    lane_bytes: int = 12_000  # the least for each codeword of a frame: each learns its probabilities alone
     # Scene cuts.
     cut_share: float = 0.6  # of a frame's own detail that motion must fail to explain
     cut_jump: float = 2.0  # and how many times more than in the frames around it

@@ -7,15 +7,22 @@ from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     CTU,
     LEVELS_PER_CTU,
+    UNLIMITED_REACH,
     Block,
+    Cursor,
     FrameState,
     Motion,
     Picture,
+    units_across,
+    units_down,
 )
 from segcodec.codec.video.format import Frame, VideoFormat
-from segcodec.kernels.native.memory import columns
+from segcodec.kernels.native.functions import unit
+from segcodec.kernels.native.memory import I64, U8, Record, columns, embed
 from segcodec.kernels.native.recycling import recycled
-from segcodec.kernels.plane import export_samples, extend_borders, new_plane
+from segcodec.kernels.plane import MARGIN, export_rows, extend_borders, extend_rows, new_plane
+
+_NO_MOTION = columns(Motion(reference=-1)).tobytes()
 
 
 def coded_size(video: VideoFormat) -> tuple[int, int]:
@@ -55,32 +62,100 @@ def import_frame(frame: Frame, video: VideoFormat) -> Picture:
     return picture
 
 
-def export_frame(picture: Picture, video: VideoFormat) -> Frame:
-    """A picture cropped and rounded to the user's format."""
-    shift = coded_depth(video) - video.depth
-    planes = []
+class Output(Record):
+    """Where a picture goes, cropped and rounded to the user's format."""
+
+    samples: U8  # its planes, one after another
+    starts: I64 = embed(3)  # in bytes
+    widths: I64 = embed(3)
+    heights: I64 = embed(3)
+    depth: int
+    shift: int  # from the coded depth
+
+
+def new_output(video: VideoFormat) -> tuple[Output, Frame]:
+    """The record, and the frame that it fills."""
+    output = Output(depth=video.depth, shift=coded_depth(video) - video.depth)
+    output.samples, planes, start = recycled((video.frame_bytes,), np.uint8), [], 0
     for index, (height, width) in enumerate(video.plane_shapes):
-        samples = np.empty(height * width + 32, video.dtype)
-        export_samples(samples.view(np.uint8), picture.planes[index], width, height, shift, video.depth)
-        planes.append(samples[:-32].reshape(height, width))
-    return tuple(planes)
+        output.starts[index], output.widths[index], output.heights[index] = start, width, height
+        planes.append(np.ndarray((height, width), video.dtype, output.samples, start))
+        start += planes[-1].nbytes
+    return output, tuple(planes)
+
+
+@unit
+def finish_rows(output: Output, picture: Picture, top: int, bottom: int, extend: bool) -> None:
+    """Exports the part of a picture between two luma rows, and fills its margins if asked to."""
+    for index in range(3 if output.widths[1] else 1):
+        plane, out = picture.planes[index], output.samples + output.starts[index]
+        shift = int(plane.height < picture.planes[0].height)
+        first, end = top >> shift, min(bottom >> shift, plane.height)
+        export_rows(
+            out,
+            plane,
+            output.widths[index],
+            first,
+            min(end, output.heights[index]),
+            output.shift,
+            output.depth,
+        )
+        if extend:
+            extend_rows(plane, first, end, MARGIN)
+
+
+def export_frame(picture: Picture, video: VideoFormat) -> Frame:
+    output, frame = new_output(video)
+    finish_rows(output, picture, 0, coded_size(video)[1], False)
+    return frame
+
+
+def bare_frame_state(video: VideoFormat) -> FrameState:
+    """A state that knows only its size and format."""
+    width, height = coded_size(video)
+    frame = FrameState(
+        width=width, height=height, depth=coded_depth(video), plane_count=len(video.plane_shapes)
+    )
+    frame.shift_x[1:], frame.shift_y[1:] = video.chroma_shift
+    return frame
 
 
 def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> FrameState:
     """A state with room for a frame's samples, motion and blocks, but no references yet."""
-    width, height = coded_size(video)
+    frame, (width, height) = bare_frame_state(video), coded_size(video)
     rows, across = unit_grid(width, height)
-    frame = FrameState(width=width, height=height, depth=coded_depth(video), is_key=is_key)
-    frame.tools, frame.merge_candidates = profile.tools, profile.merge_candidates
-    frame.plane_count = len(video.plane_shapes)
-    frame.shift_x[1:], frame.shift_y[1:] = video.chroma_shift
+    frame.tools, frame.merge_candidates, frame.is_key = profile.tools, profile.merge_candidates, is_key
+    frame.reach, frame.reads_samples = UNLIMITED_REACH, profile.reads_samples(is_key)
     frame.picture = new_picture(video)
-    frame.picture.motion = Motion(width * height // 64)
-    columns(frame.picture.motion)["reference"] = -1
+    frame.picture.motion = Motion.over(
+        np.frombuffer(bytearray(_NO_MOTION * (width * height // 64)), Motion.dtype)
+    )
     frame.blocks = Block.over(recycled((1 + rows * across * BLOCKS_PER_CTU,), Block.dtype))
     frame.blocks[0] = Block()
     frame.block_counts = np.zeros(rows * across, np.int32)
     frame.levels = recycled((rows, across * LEVELS_PER_CTU), np.int16)
-    frame.luma_cells = np.zeros((height // 4, width // 4), np.int32)
-    frame.chroma_cells = np.zeros_like(frame.luma_cells) if is_key else frame.luma_cells
+    frame.luma_cells = _new_cells(width, height)
+    frame.chroma_cells = _new_cells(width, height) if is_key else frame.luma_cells
     return frame
+
+
+def _new_cells(width: int, height: int) -> np.ndarray:
+    cells = recycled((height // 4, width // 4), np.int32)
+    cells.fill(0)
+    return cells
+
+
+def new_cursors(frame: FrameState) -> Cursor:
+    """One for each row of units."""
+    cursors = Cursor(len(frame.levels), frame=frame)
+    _start_cursors(cursors, frame)
+    return cursors
+
+
+@unit
+def _start_cursors(cursors: Cursor, frame: FrameState) -> None:
+    for row in range(units_down(frame)):
+        cursors[row].frame, cursors[row].next_levels = (
+            frame,
+            frame.levels + row * units_across(frame) * LEVELS_PER_CTU,
+        )

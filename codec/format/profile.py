@@ -19,6 +19,11 @@ class Profile:
     references: int = 2  # in each list, in random access; up to MAX_REFERENCES
     merge_candidates: int = 10  # from WEDGE_CANDIDATES to MERGE_CANDIDATES
     lossless_bands: bool = False  # whether a lossless frame has bands, and a codeword for each plane
+    row_pipeline: bool = False  # whether a frame has a reach and lanes, and its filters before its units
+
+    def reads_samples(self, is_key: bool) -> bool:
+        """Whether a frame's syntax depends on them: through its motion, if that is ordered by template."""
+        return bool(self.tools & Tool.REORDER) and not is_key
 
 
 _BY_VERSION: dict[int, dict[str, Any]] = {1: {}, 2: {"lossless_bands": True}}

@@ -15,6 +15,7 @@ MAX_REFERENCES = 4  # in each of the two lists
 MAX_QP = 63
 MAX_VECTOR = 16383  # in 1/16 sample
 HISTORY = 6
+UNLIMITED_REACH = 1 << 20
 
 
 class Tree(enum.IntEnum):
@@ -84,6 +85,10 @@ class Block(Record):
     qp: Int8
     direction: Int8  # the luma intra mode
     chroma_mode: Int8
+    above_run: (
+        Int8  # for intra prediction: the luma samples that were coded before it, right of those above it
+    )
+    left_run: Int8  # and below those left of it
     candidate: I8 = embed(2)  # merge indices, or for coded vectors each list's predictor
     variant: Int8  # which offset or wedge; for coded affine motion, whether it has all six parameters
     precision: Int8  # of coded vectors
@@ -94,7 +99,7 @@ class Block(Record):
     warp: I16 = embed(2, 4)  # by list: d(vx)/dx, d(vx)/dy, d(vy)/dx, d(vy)/dy in 1/4096
     difference: I16 = embed(2, 6)  # by list, as coded: the vector, then the warp
     residual: Residual = embed(3)
-    bits: Int32  # what the decoder read for it, with the splits just before it
+    bits: Int32  # what a decoder read for it, with the splits just before it; or what the search counted
 
 
 class Picture(Record):
@@ -123,6 +128,7 @@ class FrameState(Record):
     tools: int
     merge_candidates: int
     is_key: bool
+    reads_samples: bool  # whether reading its blocks depends on samples, and so cannot run ahead of them
     layer: int  # in the hierarchy of its group
     qp: int
     qp_offset: I8 = embed(3)  # by plane
@@ -130,6 +136,7 @@ class FrameState(Record):
     varying_qp: bool  # whether blocks may differ from the frame's QP
     reference_count: I8 = embed(2)
     references: Picture = embed(2, MAX_REFERENCES)
+    reach: I32 = embed(2, MAX_REFERENCES)  # the most that a block is displaced downwards, in luma samples
     collocated: Picture = embed()  # the reference whose motion predicts this frame's
     picture: Picture = embed()
     transforms: Transforms
@@ -213,6 +220,11 @@ def qp_region(block: Block) -> int:
 @inline
 def units_across(frame: FrameState) -> int:
     return (frame.width + CTU - 1) // CTU
+
+
+@inline
+def units_down(frame: FrameState) -> int:
+    return (frame.height + CTU - 1) // CTU
 
 
 @inline

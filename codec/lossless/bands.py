@@ -5,10 +5,10 @@ import numpy as np
 from segcodec.codec.lossless.samples import BLOCK, FILTERS, TAPS, WEIGHT_LIMIT, Learnt, PlaneJob, code_rows
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_signed
 from segcodec.kernels.motion_field import TILE_AREA, displaced_tile
-from segcodec.kernels.native.functions import Constant, inline, unit
+from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record, embed
-from segcodec.kernels.plane import EDGE, MARGIN, STRIDE, Plane, sample_at
-from segcodec.kernels.vector import clip, copy_items, load, scratch, splat, store
+from segcodec.kernels.plane import EDGE, MARGIN, STRIDE, Plane, extend_rows, sample_at
+from segcodec.kernels.vector import clip, copy_items, load, scratch, store
 
 MAX_VECTOR = 4095  # in quarters of a luma sample
 VECTOR_CONTEXTS = 12  # 6 for each reference
@@ -34,19 +34,6 @@ def code_vectors(coder: Coder, vectors: I16, rows: int, across: int) -> None:
             own[item] = clip(expected + change, -MAX_VECTOR, MAX_VECTOR)
 
 
-@inline
-def _extend_rows(plane: Plane, top: int, bottom: int, reach: Constant) -> None:
-    """Repeats the outer samples of these rows, and the plane's first and last rows if they are among them."""
-    for y in range(top, bottom):
-        row = sample_at(plane, 0, y)
-        store(row - reach, splat(np.int16, reach, row[0]))
-        store(row + plane.width, splat(np.int16, reach, row[plane.width - 1]))
-    for y in range(top - reach * (top == 0), bottom + reach * (bottom == plane.height)):
-        if y < top or y >= bottom:
-            nearest = sample_at(plane, -reach, clip(y, top, bottom - 1))
-            copy_items(sample_at(plane, -reach, y), nearest, plane.width + 2 * reach)
-
-
 @unit
 def _displace(job: PlaneJob, around: Surroundings, number: int, row: int) -> None:
     """Makes one row of blocks of a reference."""
@@ -63,7 +50,7 @@ def _displace(job: PlaneJob, around: Surroundings, number: int, row: int) -> Non
             samples = min(load(tile + line * STRIDE, BLOCK), (1 << job.depth) - 1)
             store(sample_at(out, left, top + line), samples)
         vectors += 4
-    _extend_rows(out, top, min(top + height, out.height), EDGE)
+    extend_rows(out, top, min(top + height, out.height), EDGE)
 
 
 @unit
@@ -76,7 +63,7 @@ def _subsample(out: Plane, plane: Plane, top: int, bottom: int) -> None:
         for x in range(out.width):
             left, right = x << shift_x, min((x << shift_x) + shift_x, plane.width - 1)
             row[x] = (upper[left] + lower[left] >> 1) + (upper[right] + lower[right] >> 1) >> 1
-    _extend_rows(out, top, bottom, EDGE)
+    extend_rows(out, top, bottom, EDGE)
 
 
 @inline
@@ -144,4 +131,4 @@ def code_band(
     if coder.role == Role.READ:
         for y in range(top, bottom):
             copy_items(sample_at(job.picture, 0, y), sample_at(job.target, 0, y), job.target.width)
-        _extend_rows(job.picture, top, bottom, MARGIN)
+        extend_rows(job.picture, top, bottom, MARGIN)

@@ -1,7 +1,5 @@
 """Running the network over a frame's tiles, and adding its corrections with each unit's strength."""
 
-from functools import partial
-
 import numpy as np
 
 from segcodec.codec.format.filters import Choice
@@ -11,7 +9,6 @@ from segcodec.codec.networks.inputs import QUANTA, TILE, gather_tile
 from segcodec.codec.networks.interpreter import run_program, start_program
 from segcodec.codec.networks.network import Network, Workspace
 from segcodec.codec.networks.operations import FRACTION_BITS
-from segcodec.codec.scheduler import spread
 from segcodec.kernels.maps import unpack_chroma, unpack_luma
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import U8
@@ -122,12 +119,3 @@ def correct_row(frame: FrameState, network: Network, strengths: np.ndarray, row:
         if _start_if_wanted(room, frame, strengths, x, y):
             network.run(room.program)
             _finish_tile(room, frame, strengths, x, y)
-
-
-def correct_frame(frame: FrameState, network: Network, strengths: list[np.ndarray]) -> None:
-    """Filters the picture in place. A plane's strengths are by unit, or empty where it is left alone."""
-    whole = np.zeros((3, *unit_grid(frame.width, frame.height)), np.uint8)
-    for plane, own in enumerate(strengths):
-        if len(own):
-            whole[plane].flat = own
-    spread(partial(correct_row, frame, network, whole), range(tile_rows(frame)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from segcodec.codec.format.state import (
+    BLOCKS_PER_CTU,
     Block,
     Cursor,
     FrameState,
@@ -11,13 +12,14 @@ from segcodec.codec.format.state import (
     motion_cell,
     plane_range,
     plane_size,
+    units_across,
 )
 from segcodec.codec.recon.inter.candidates import remember_motion
 from segcodec.codec.recon.inter.correction import apply_correction
 from segcodec.codec.recon.inter.motion import cell_motion, derive_motion, varies_by_cell
 from segcodec.codec.recon.inter.overlap import Overlap, apply_overlap
 from segcodec.codec.recon.inter.prediction import predict_inter
-from segcodec.codec.recon.intra import block_samples, predict_intra_planes
+from segcodec.codec.recon.intra import block_samples, predict_intra_planes, survey_edges
 from segcodec.codec.recon.residual import add_residual
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
@@ -76,15 +78,22 @@ def finish_plane(frame: FrameState, block: Block, plane: int, prediction: I16) -
     place_plane(frame, block, plane, prediction)
 
 
+@inline
+def derive_block(cursor: Cursor, block: Block) -> None:
+    """Completes a block that has just been read. It needs samples only if merge lists are reordered."""
+    if block.mode == Mode.INTRA:
+        survey_edges(cursor.frame, block)
+    else:
+        derive_motion(cursor, block)
+
+
 @unit
-def reconstruct_block(cursor: Cursor, block: Block) -> None:
-    """Decodes a parsed block into the picture."""
-    frame, prediction = cursor.frame, scratch(np.int16, PLANES_AREA)
-    first, end = plane_range(frame, block.tree)
+def reconstruct_block(frame: FrameState, block: Block) -> None:
+    """Decodes a complete block into the picture."""
+    prediction, (first, end) = scratch(np.int16, PLANES_AREA), plane_range(frame, block.tree)
     if block.mode != Mode.INTRA:
         overlap = scratch(Overlap, 1)
         overlap.ready = 0
-        derive_motion(cursor, block)
         predict_inter(prediction, frame, block, end)
         apply_correction(prediction, frame, block, end)
         apply_overlap(prediction, overlap, frame, block, end)
@@ -92,3 +101,11 @@ def reconstruct_block(cursor: Cursor, block: Block) -> None:
         if block.mode == Mode.INTRA and plane < 2:
             predict_intra_planes(prediction, frame, block, plane == 1)
         finish_plane(frame, block, plane, prediction + plane * BLOCK_AREA)
+
+
+@unit
+def reconstruct_rows(frame: FrameState, first: int, end: int) -> None:
+    """Rows of units whose blocks have been read ahead."""
+    for index in range(first * units_across(frame), end * units_across(frame)):
+        for number in range(frame.block_counts[index]):
+            reconstruct_block(frame, frame.blocks[1 + index * BLOCKS_PER_CTU + number])

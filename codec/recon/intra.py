@@ -43,6 +43,13 @@ def _coded_run(frame: FrameState, tree: int, x: int, y: int, across: bool, limit
     return min(run, limit)
 
 
+@unit
+def survey_edges(frame: FrameState, block: Block) -> None:
+    """Notes what is coded around a block, as later blocks may be read before it is predicted."""
+    block.above_run = _coded_run(frame, block.tree, block.x + block.width, block.y - 1, True, block.width)
+    block.left_run = _coded_run(frame, block.tree, block.x - 1, block.y + block.height, False, block.height)
+
+
 @inline
 def _extend(edge: I16, filled: int, length: int) -> None:
     """Repeats the last real sample as far as the steepest direction can read."""
@@ -62,13 +69,11 @@ def gather_edges(edges: Edges, frame: FrameState, block: Block, plane: int) -> N
     corner = origin - stride - 1
     above = left = 0
     if block.y:
-        beyond = _coded_run(frame, block.tree, block.x + block.width, block.y - 1, True, block.width)
-        above = width + (beyond >> frame.shift_x[plane])
+        above = width + (block.above_run >> frame.shift_x[plane])
         for index in range(0, 1 + above, 32):
             store(edges.above + index, load(corner + index, 32))
     if block.x:
-        beyond = _coded_run(frame, block.tree, block.x - 1, block.y + block.height, False, block.height)
-        left = height + (beyond >> frame.shift_y[plane])
+        left = height + (block.left_run >> frame.shift_y[plane])
         for index in range(0 if block.y else 1, 1 + left):
             edges.left[index] = corner[index * stride]
     if above == 0 or left == 0:

@@ -14,9 +14,10 @@ from segcodec.codec.syntax.model import (
     ONE,
     PRECISION,
     Model,
+    hidden_layer,
     learn,
+    mixed_probability,
     plain_probability,
-    probability,
     update_counters,
 )
 from segcodec.kernels.native.functions import inline, unit
@@ -122,13 +123,20 @@ def code_interval(coder: Coder, chance_of_one: int, value: int) -> int:
 
 @unit
 def _code_adaptive(coder: Coder, context: int, value: int) -> int:
+    model = coder.model
     if coder.role >= Role.WEIGH:
-        chance = probability(coder.model, context)
+        hidden = hidden_layer(model)
+        chance = (
+            mixed_probability(model, context, hidden)
+            if model.mixing
+            else plain_probability(model.state, context)
+        )
         if coder.role == Role.WEIGH:
             coder.bits += _COSTS[(chance if value else ONE - chance) >> (PRECISION - 9)]
             return value
         value = code_interval(coder, chance, value)
-        learn(coder.model, context, chance, value)
+        if model.mixing:
+            learn(model, context, hidden, chance, value)
     update_counters(coder.model.state, context, value)
     return value
 
@@ -152,6 +160,12 @@ def code_bits(coder: Coder, count: int, value: int) -> int:
     for shift in range(count - 1, -1, -1):
         result = result << 1 | code_interval(coder, ONE >> 1, value >> shift & 1)
     return result
+
+
+@unit
+def code_rare_flag(coder: Coder, value: bool) -> bool:
+    """For headers, which are only written and read. It is set one time in 16."""
+    return code_interval(coder, ONE >> 4, int(value)) != 0
 
 
 @unit

@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 
 from segcodec.codec.format.state import MAX_QP
-from segcodec.codec.syntax.coder import Coder, code_bits, code_signed
+from segcodec.codec.syntax.coder import Coder, code_bits, code_golomb, code_rare_flag, code_signed
+
+REACHES = (0, 1, 2, 4)
+LANE_COUNTS = (1, 2, 4, 8, 16)
+_SIZE_ORDER = 12  # of the Golomb code of a lane's size
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,9 @@ class ChunkHeader:
 class FrameHeader:
     qp: int = 0
     varying_qp: bool = False
+    reach: int = (
+        0  # the rows of units below a block's own that it may read in its nearest reference; 0 for all
+    )
 
 
 def code_chunk_header(coder: Coder, header: ChunkHeader) -> ChunkHeader:
@@ -33,6 +40,19 @@ def code_chunk_header(coder: Coder, header: ChunkHeader) -> ChunkHeader:
     )
 
 
-def code_frame_header(coder: Coder, header: FrameHeader, expected_qp: int) -> FrameHeader:
-    qp = expected_qp + code_signed(coder, 0, 0, 0, header.qp - expected_qp)
-    return FrameHeader(min(max(qp, 0), MAX_QP), bool(code_bits(coder, 1, header.varying_qp)))
+def code_frame_header(
+    coder: Coder, header: FrameHeader, expected: FrameHeader, has_reach: bool
+) -> FrameHeader:
+    qp = expected.qp + code_signed(coder, 0, 0, 0, header.qp - expected.qp)
+    varying_qp, reach = bool(code_bits(coder, 1, header.varying_qp)), expected.reach * has_reach
+    if has_reach and code_rare_flag(coder, header.reach != reach):
+        reach = REACHES[code_bits(coder, 2, REACHES.index(header.reach))]
+    return FrameHeader(min(max(qp, 0), MAX_QP), varying_qp, reach)
+
+
+def code_lane_sizes(coder: Coder, sizes: list[int]) -> list[int]:
+    """In bytes, of the codewords that follow this one in the payload. The rows of units take them in turn."""
+    if not code_rare_flag(coder, bool(sizes)):
+        return []
+    count = LANE_COUNTS[1 + code_bits(coder, 2, LANE_COUNTS.index(len(sizes) + 1) - 1)] - 1
+    return [code_golomb(coder, 0, 0, _SIZE_ORDER, size) for size in sizes or [0] * count]

@@ -18,7 +18,7 @@ from segcodec.codec.format.state import (
 )
 from segcodec.codec.syntax.coder import Coder, Role
 from segcodec.codec.syntax.contexts import Numbering
-from segcodec.codec.syntax.model import EMBEDDINGS, add_hint
+from segcodec.codec.syntax.model import EMBEDDINGS, Model, add_hint, note_hint, sum_hints
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.vector import bit_length, clip, log2
 
@@ -101,17 +101,18 @@ def hint_frame(coder: Coder, frame: FrameState) -> None:
 
 
 @inline
-def _hint_side(coder: Coder, slot: int, other: Block, width: int, height: int) -> None:
+def _note_side(model: Model, count: int, slot: int, other: Block, width: int, height: int) -> int:
     if other.mode != Mode.ABSENT:
         wider, taller = log2(other.width) - log2(width), log2(other.height) - log2(height)
-        hint(coder, Hint.SIDE_SIZE + 25 * slot, 5 * clip(wider + 2, 0, 4) + clip(taller + 2, 0, 4))
-    hint(coder, Hint.SIDE_MODE + 16 * slot, 2 * other.mode + has_residual(other))
+        size = 5 * clip(wider + 2, 0, 4) + clip(taller + 2, 0, 4)
+        count = note_hint(model, count, Hint.SIDE_SIZE + 25 * slot + size)
+    return note_hint(model, count, Hint.SIDE_MODE + 16 * slot + 2 * other.mode + has_residual(other))
 
 
 @inline
 def _levels_class(other: Block) -> int:
     """The density of a block's luma levels, and which chroma planes it codes."""
-    density = 256 * other.residual[0].count // max(other.width * other.height, 1)
+    density = 256 * other.residual[0].count >> log2(max(other.width * other.height, 1))
     luma = 1 + magnitude_class(density >> 1, 7) if other.residual[0].count else 0
     return 4 * luma + 2 * (other.residual[1].count > 0) + (other.residual[2].count > 0)
 
@@ -130,29 +131,35 @@ def _motion_gap(frame: FrameState, collocated: bool, x0: int, y0: int, x1: int, 
 
 @unit
 def hint_area(coder: Coder, frame: FrameState, tree: int, x: int, y: int, width: int, height: int) -> None:
-    """Replaces all hints but the frame's with those of an area that is about to be split or coded."""
-    coder.model.hint_count = FRAME_HINTS
-    right, bottom = min(x + width, frame.width) - 1, min(y + height, frame.height) - 1
-    hint(coder, Hint.SHAPE, 25 * tree + 5 * (log2(width) - 2) + log2(height) - 2)
+    """Replaces all hints but the frame's with those of an area that is about to be split or coded.
+
+    The coder must be `hinting`.
+    """
+    model, right, bottom = coder.model, min(x + width, frame.width) - 1, min(y + height, frame.height) - 1
+    count = note_hint(model, FRAME_HINTS, Hint.SHAPE + 25 * tree + 5 * (log2(width) - 2) + log2(height) - 2)
     left, above = block_covering(frame, tree, x - 1, bottom), block_covering(frame, tree, right, y - 1)
-    _hint_side(coder, 0, left, width, height)
-    _hint_side(coder, 1, above, width, height)
     if tree == Tree.CHROMA:
-        _hint_side(coder, 2, block_covering(frame, Tree.LUMA, x, y), width, height)
-        _hint_side(coder, 3, block_covering(frame, Tree.LUMA, right, bottom), width, height)
+        third, fourth = (
+            block_covering(frame, Tree.LUMA, x, y),
+            block_covering(frame, Tree.LUMA, right, bottom),
+        )
     else:
-        _hint_side(coder, 2, block_covering(frame, tree, x - 1, y), width, height)
-        _hint_side(coder, 3, block_covering(frame, tree, x, y - 1), width, height)
-    hint(coder, Hint.SIDE_LEVELS, _levels_class(left))
-    hint(coder, Hint.SIDE_LEVELS + 32, _levels_class(above))
-    if frame.is_key:
-        return
-    if x:
-        hint(coder, Hint.SIDE_MOTION, _motion_gap(frame, False, x - 1, y, x - 1, bottom))
-    if y:
-        hint(coder, Hint.SIDE_MOTION + 8, _motion_gap(frame, False, x, y - 1, right, y - 1))
-    hint(
-        coder,
-        Hint.COLLOCATED,
-        max(_motion_gap(frame, True, x, y, right, bottom), _motion_gap(frame, True, right, y, x, bottom)),
-    )
+        third, fourth = block_covering(frame, tree, x - 1, y), block_covering(frame, tree, x, y - 1)
+    count = _note_side(model, count, 0, left, width, height)
+    count = _note_side(model, count, 1, above, width, height)
+    count = _note_side(model, count, 2, third, width, height)
+    count = _note_side(model, count, 3, fourth, width, height)
+    count = note_hint(model, count, Hint.SIDE_LEVELS + _levels_class(left))
+    count = note_hint(model, count, Hint.SIDE_LEVELS + 32 + _levels_class(above))
+    if x and not frame.is_key:
+        count = note_hint(model, count, Hint.SIDE_MOTION + _motion_gap(frame, False, x - 1, y, x - 1, bottom))
+    if y and not frame.is_key:
+        count = note_hint(
+            model, count, Hint.SIDE_MOTION + 8 + _motion_gap(frame, False, x, y - 1, right, y - 1)
+        )
+    if not frame.is_key:
+        gap = max(
+            _motion_gap(frame, True, x, y, right, bottom), _motion_gap(frame, True, right, y, x, bottom)
+        )
+        count = note_hint(model, count, Hint.COLLOCATED + gap)
+    sum_hints(model, FRAME_HINTS, count)

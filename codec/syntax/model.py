@@ -10,7 +10,7 @@ import numpy as np
 from segcodec.codec.syntax.contexts import CONTEXTS
 from segcodec.kernels.native.functions import inline
 from segcodec.kernels.native.memory import I16, I32, Record, embed, table
-from segcodec.kernels.vector import clip, convert, load, madd, round_shift, store, total
+from segcodec.kernels.vector import Vector, clip, convert, load, madd, round_shift, splat, store, total
 
 PRECISION = 15
 ONE = 1 << PRECISION
@@ -64,14 +64,26 @@ TRACE_COLUMNS = 4 + MAX_HINTS  # context, value, both counters' logits, and hint
 
 
 @inline
+def note_hint(model: Model, count: int, embedding: int) -> int:
+    """Puts a hint after so many, and returns the new count. It has no effect until `sum_hints`."""
+    model.hints[count] = embedding
+    return count + 1
+
+
+@inline
+def sum_hints(model: Model, first: int, count: int) -> None:
+    """Leaves `count` hints on the stack. Those from `first` on are new, and can only be dropped together."""
+    sums, embeddings = load(model.sums[first], HIDDEN), model.mixer.embeddings
+    for number in range(first, count):
+        sums += load(embeddings[model.hints[number]], HIDDEN)
+    store(model.sums[count], sums)
+    model.hint_count = count
+
+
+@inline
 def add_hint(model: Model, embedding: int) -> None:
     count = model.hint_count
-    model.hints[count] = embedding
-    store(
-        model.sums[count + 1],
-        load(model.sums[count], HIDDEN) + load(model.mixer.embeddings[embedding], HIDDEN),
-    )
-    model.hint_count = count + 1
+    sum_hints(model, count, note_hint(model, count, embedding))
 
 
 @inline
@@ -93,11 +105,13 @@ def _counter_logits(state: Probabilities, context: int) -> tuple[int, int]:
 
 
 @inline
-def probability(model: Model, context: int) -> int:
+def hidden_layer(model: Model) -> Vector:
+    return clip(load(model.sums[model.hint_count], HIDDEN), 0, HIDDEN_LIMIT)
+
+
+@inline
+def mixed_probability(model: Model, context: int, hidden: Vector) -> int:
     """The chance of a one, strictly between 0 and ONE."""
-    if not model.mixing:
-        return plain_probability(model.state, context)
-    hidden = clip(load(model.sums[model.hint_count], HIDDEN), 0, HIDDEN_LIMIT)
     fast, slow = _counter_logits(model.state, context)
     trust = model.mixer.trust[context]
     logit = total(madd(hidden, load(model.state.weights[context], HIDDEN)))
@@ -117,17 +131,14 @@ def _record(model: Model, context: int, value: int) -> None:
 
 
 @inline
-def learn(model: Model, context: int, chance: int, value: int) -> None:
+def learn(model: Model, context: int, hidden: Vector, chance: int, value: int) -> None:
     """One step of gradient descent on the context's output weights."""
-    if not model.mixing:
-        return
     if model.trace_room:
         _record(model, context, value)
     error = value * ONE - chance
-    hidden = convert(clip(load(model.sums[model.hint_count], HIDDEN), 0, HIDDEN_LIMIT), np.int32)
-    step = convert(
-        round_shift(hidden * error, PRECISION + HIDDEN_BITS - WEIGHT_BITS + LEARNING_SHIFT), np.int16
-    )
+    errors = convert(splat(np.int16, HIDDEN, error), np.int32)
+    high_halves = convert(convert(hidden, np.int32) * errors >> 16, np.int16)  # which is one instruction
+    step = round_shift(high_halves, PRECISION + HIDDEN_BITS - WEIGHT_BITS + LEARNING_SHIFT - 16)
     weights = model.state.weights[context]
     store(weights, clip(load(weights, HIDDEN) + step, -30000, 30000))
     model.state.bias[context] = clip(model.state.bias[context] + (error >> BIAS_SHIFT), -(1 << 24), 1 << 24)

@@ -29,7 +29,7 @@ from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_bits, code_golomb, code_tree, code_unary
 from segcodec.codec.syntax.contexts import LEVEL_BINS, LEVEL_CLASSES, LEVEL_REGIONS, Context
 from segcodec.codec.syntax.hints import Hint, hint, hinting, magnitude_class
-from segcodec.codec.syntax.model import add_hint
+from segcodec.codec.syntax.model import Model, add_hint, note_hint, sum_hints
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.transform import MAX_FREQUENCIES
@@ -38,6 +38,7 @@ from segcodec.kernels.vector import (
     bit_length,
     bitmask,
     clear_items,
+    lane_numbers,
     load,
     log2,
     scratch,
@@ -47,9 +48,12 @@ from segcodec.kernels.vector import (
 
 MAP_STRIDE = 36  # of the map of magnitudes, which has zeros right of and below the coefficients
 MAP_AREA = MAP_STRIDE * 36
+_MAP_ROOM = MAP_STRIDE + MAP_AREA  # with a row of zeros above
 # Coordinates of the last level go in classes that grow by half an octave.
 _CLASS_STARTS = table([0, 1, 2, 3, 4, 6, 8, 12, 16, 24])
 _CLASSES = table(np.searchsorted(_CLASS_STARTS, np.arange(32), side="right") - 1)
+_POSITION_CLASSES = table([min(x, 6 + (x >> 2), 11) for x in range(MAX_FREQUENCIES)])
+_SIZE_CLASSES = table([min(level, 1 + level.bit_length()) for level in range(33)])
 _REGIONS = table([0, 1, 1, 2, 2, 2] + [3] * 58)  # by x + y
 
 
@@ -125,20 +129,26 @@ def escape_order(neighbour_sum: int) -> int:
 
 
 @inline
-def _hint_level(coder: Coder, near: I16, x: int, y: int) -> None:
-    model = coder.model
-    add_hint(model, Hint.POSITION + 12 * min(x, 6 + (x >> 2), 11) + min(y, 6 + (y >> 2), 11))
-    add_hint(model, Hint.NEAR + 8 * _size_class(near[1]) + _size_class(near[MAP_STRIDE]))
-    add_hint(model, Hint.DIAGONAL + _size_class(near[MAP_STRIDE + 1]))
-    add_hint(model, Hint.FAR + 6 * min(_size_class(near[2]), 5) + min(_size_class(near[2 * MAP_STRIDE]), 5))
+def _note_surroundings(model: Model, count: int, near: I16, x: int, y: int) -> int:
+    count = note_hint(model, count, Hint.POSITION + 12 * _POSITION_CLASSES[x] + _POSITION_CLASSES[y])
+    count = note_hint(model, count, Hint.NEAR + 8 * _size_class(near[1]) + _size_class(near[MAP_STRIDE]))
+    count = note_hint(model, count, Hint.DIAGONAL + _size_class(near[MAP_STRIDE + 1]))
+    far = 6 * min(_size_class(near[2]), 5) + min(_size_class(near[2 * MAP_STRIDE]), 5)
     outer = near[3] + near[MAP_STRIDE + 2] + near[2 * MAP_STRIDE + 1] + near[3 * MAP_STRIDE]
-    outer += near[2 * MAP_STRIDE + 2] + (near[1 - MAP_STRIDE] if y else 0)
-    add_hint(model, Hint.OUTER + min(outer, 4 + (outer >> 1), 15))
+    outer += near[2 * MAP_STRIDE + 2] + near[1 - MAP_STRIDE]
+    count = note_hint(model, count, Hint.FAR + far)
+    return note_hint(model, count, Hint.OUTER + min(outer, 4 + (outer >> 1), 15))
 
 
 @inline
 def _size_class(level: int) -> int:
-    return min(level, 1 + bit_length(level), 7)
+    return _SIZE_CLASSES[min(level, 32)]
+
+
+@inline
+def _eighths(part: int, whole: int) -> int:
+    """min(8 * part // whole, 7), without a division."""
+    return bit_length(bitmask(lane_numbers(np.int32, 8) * whole <= 8 * part)) - 1
 
 
 @inline
@@ -182,8 +192,11 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
     residual, earlier = block.residual[plane], block.residual[max(plane - 1, 0)]
     levels, last, chroma = residual.levels, residual.count - 1, int(plane > 0)
     earlier_count = earlier.count if plane == 2 else 0
-    magnitudes = scratch(np.int16, MAP_AREA)
-    clear_items(magnitudes, (min(plane_size(frame, block, plane)[1], MAX_FREQUENCIES) + 4) * MAP_STRIDE)
+    magnitudes, rows = (
+        scratch(np.int16, _MAP_ROOM) + MAP_STRIDE,
+        min(plane_size(frame, block, plane)[1], MAX_FREQUENCIES),
+    )
+    clear_items(magnitudes - MAP_STRIDE, (rows + 5) * MAP_STRIDE)
     hints, odd_mask = coder.model.hint_count, odd_quantiser_mask(frame)
     state = coded = nonzero = 0
     for group in range(last >> 4, -1, -1):
@@ -201,14 +214,17 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
                 earlier.levels[index] if index < earlier_count else 0,
             )
             if hinting(coder):
-                coder.model.hint_count = hints
-                _hint_level(coder, near, x, y)
-                density = min(8 * nonzero // (last - index + 1), 7)
-                add_hint(coder.model, Hint.PROGRESS + 12 * density + magnitude_class(last - index, 12))
-                add_hint(coder.model, Hint.IN_GROUP + 3 * (index & 15) + min(nonzero - before_group, 2))
-                add_hint(coder.model, Hint.STATE + state * odd_mask)
+                model, density = coder.model, _eighths(nonzero, last - index + 1)
+                count = _note_surroundings(model, hints, near, x, y)
+                count = note_hint(
+                    model, count, Hint.PROGRESS + 12 * density + magnitude_class(last - index, 12)
+                )
+                count = note_hint(
+                    model, count, Hint.IN_GROUP + 3 * (index & 15) + min(nonzero - before_group, 2)
+                )
+                sum_hints(model, hints, note_hint(model, count, Hint.STATE + state * odd_mask))
                 if earlier_count:
-                    add_hint(coder.model, Hint.OTHER_PLANE + _size_class(abs(other)))
+                    add_hint(model, Hint.OTHER_PLANE + _size_class(abs(other)))
             region, level = level_region(chroma, x, y), levels[index]
             magnitude = _code_magnitude(coder, near, region, state >> 1 & odd_mask, index == last, abs(level))
             if magnitude:

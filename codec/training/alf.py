@@ -4,13 +4,19 @@ Clips are coded with the present filters in the loop, so a second run refines th
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from segcodec.codec.encoder.filters.alf import coarse_covariances
 from segcodec.codec.encoder.filters.options import Goal, weight_at
-from segcodec.codec.encoder.filters.wiener import WANTED, add_covariances, load_cell
+from segcodec.codec.encoder.filters.wiener import (
+    WANTED,
+    Stage,
+    add_covariances,
+    enter_unit,
+    load_cell,
+    view_features,
+)
 from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.format.adjustments import (
     COARSE_CLASSES,
@@ -20,24 +26,14 @@ from segcodec.codec.format.adjustments import (
     PRESETS,
     component_of,
 )
-from segcodec.codec.format.pictures import unit_grid
-from segcodec.codec.format.state import FrameState
-from segcodec.codec.recon.filters.alf import (
-    Stage,
-    enter_unit,
-    mirror_filters,
-    mirrored_slots,
-    summed_filter,
-    tile_steps,
-    unit_count,
-)
-from segcodec.codec.recon.filters.chain import FilterInput
-from segcodec.codec.recon.filters.classes import CLASSES, MIRRORINGS, TABLES, Classes
+from segcodec.codec.recon.filters.alf import View, Wiener, mirror_filters, mirrored_slots, summed_filter
+from segcodec.codec.recon.filters.classes import CLASSES, MIRRORINGS, TABLES
 from segcodec.codec.training.corpus import Corpus, Excerpt
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import F32
+from segcodec.kernels.plane import Plane, copy_plane
 from segcodec.kernels.vector import lane_numbers, load, scratch, select, splat, store, total
-from segcodec.kernels.wiener import SLOTS, TILE_FEATURES, TILE_WIDTH, tile_features
+from segcodec.kernels.wiener import SLOTS, TILE_FEATURES, TILE_WIDTH
 
 EXCERPTS = 1  # of each clip
 FRAMES = 9
@@ -49,71 +45,68 @@ _SMALLEST_BITS = 4000  # added to a clip's size, so that a nearly empty one does
 _PLAIN_GAINS = (16, 8, 22)  # the first presets only scale the fixed filter
 
 
-@dataclass
-class Sample:
-    """One plane of one frame. The goal's weights are shares of its clip's size."""
+def collect_samples(excerpt: Excerpt, random: np.random.Generator, samples: dict[str, list[Stage]]) -> None:
+    """Codes an excerpt, and adds its planes to `samples`, with weights that are shares of its size."""
+    found, shares = list[Stage](), list[int]()
 
-    stage: Stage
-    goal: Goal
-    units: np.ndarray  # all ones
+    def observe(stage: Stage) -> None:
+        if stage.wiener.plane == 0:  # after three frames, one stands for three
+            shares.append(1 if len(shares) < 3 else 3 * (random.integers(3) == 0))
+        if shares[-1]:
+            kept = Stage(
+                frame=stage.frame, planes=Plane(3), wiener=stage.wiener, goal=Goal(), units=stage.units
+            )
+            kept.goal[0], kept.goal.weights = (
+                stage.goal,
+                np.asarray(stage.goal.weights) * np.float32(shares[-1]),
+            )
+            for plane in range(3 if stage.wiener.plane else 1):
+                kept.planes[plane] = copy_plane(stage.planes[plane])
+            found.append(kept)
 
-
-def collect_samples(excerpt: Excerpt, random: np.random.Generator, samples: dict[str, list[Sample]]) -> None:
-    """Codes an excerpt, and adds its planes to `samples`, by component."""
-    found, classes = list[tuple[int, Stage, Goal]](), Classes()
-
-    def observe(frame: FrameState, deringed: FilterInput, goals: list[Goal]) -> None:
-        share = 1 if len(found) < 3 * len(goals) else 3  # after three frames, one stands for three
-        if random.integers(share) == 0:
-            for plane, goal in enumerate(goals):
-                stage = deringed.stage(plane)
-                stage.classes, goal.weights = classes, np.asarray(goal.weights) * np.float32(share)
-                found.append((plane, stage, goal))
-
-    bits = 8 * excerpt.encode(observer=Observer(at_wiener=observe))
-    units = np.ones(unit_grid(excerpt.video.width, excerpt.video.height), np.uint8)
-    for plane, stage, goal in found:
-        goal.weights = np.asarray(goal.weights) / np.float32(bits + _SMALLEST_BITS)
-        samples[component_of(plane)].append(Sample(stage, goal, units))
+    bits = 8 * excerpt.encode(observer=Observer(before_wiener=observe))
+    for stage in found:
+        stage.goal.weights = np.asarray(stage.goal.weights) / np.float32(bits + _SMALLEST_BITS)
+        samples[component_of(stage.wiener.plane)].append(stage)
 
 
 @unit
-def _add_gradient(gradient: F32, filters: F32, stage: Stage, goal: Goal, wanted: float) -> None:
+def _add_gradient(gradient: F32, filters: F32, stage: Stage, wanted: float) -> None:
     """Half the error's derivative by each row of `filters`, with the wanted correction scaled."""
-    classes, features = stage.classes, scratch(np.int16, TILE_FEATURES)
-    for index in range(unit_count(goal.source, stage.cells)):
-        left, top, width, height = enter_unit(stage, index)
-        for y in range(0, height, 2):
-            for x in range(0, width, 2):
+    view, features = scratch(View, 1), scratch(np.int16, TILE_FEATURES)
+    classes, place = view.classes, view.place
+    for index in range(stage.units):
+        enter_unit(view, stage, index)
+        for y in range(0, place.height, 2):
+            for x in range(0, place.width, 2):
                 if x % TILE_WIDTH == 0:
-                    steps = tile_steps(stage.cells, left + x, top + y)
-                    tile_features(features, stage.taps, left + x, top + y, steps, goal.source)
+                    view_features(features, view, stage, x, y)
                 summed = summed_filter(filters, classes, y // 2, x // 2)
                 summed = select(lane_numbers(np.int32, SLOTS) == WANTED, -wanted, summed)
                 slope = splat(np.float32, SLOTS, 0)
                 for sample in range(4):
                     values = load_cell(features, x % TILE_WIDTH, sample)
                     slope += values * total(values * summed)
-                slope *= weight_at(goal, left + x, top + y)
+                slope *= weight_at(stage.goal, place.x + x, place.y + y)
                 for table in range(TABLES):
                     row = gradient + classes.rows[table][y // 2][x // 2] * SLOTS
                     store(row, load(row, SLOTS) + slope)
 
 
-def _gradient(samples: list[Sample], component: str, filters: np.ndarray, wanted: float) -> np.ndarray:
+def _gradient(samples: list[Stage], component: str, filters: np.ndarray, wanted: float) -> np.ndarray:
     rows = mirror_filters(np.pad(filters, ((0, 0), (0, SLOTS - GAIN))).astype(np.float32), component)
     mirrored = np.zeros((CLASSES, MIRRORINGS, SLOTS), np.float32)
     for sample in samples:
-        _add_gradient(mirrored, rows, sample.stage, sample.goal, wanted)
+        _add_gradient(mirrored, rows, sample, wanted)
     orders = np.argsort(mirrored_slots(component))[:, :GAIN]
     return np.sum([mirrored[:, index, order] for index, order in enumerate(orders)], axis=0, dtype=float)
 
 
-def _class_covariances(samples: list[Sample], component: str) -> np.ndarray:
+def _class_covariances(samples: list[Stage], component: str) -> np.ndarray:
     mirrored = np.zeros((CLASSES, MIRRORINGS, SLOTS, SLOTS), np.float32)
     for sample in samples:
         for table in range(TABLES):
-            add_covariances(mirrored, sample.stage, sample.goal, sample.units, table, 7)
+            add_covariances(mirrored, sample, table, 7, 0, sample.units)
     orders = np.argsort(mirrored_slots(component))[:, :GAIN]
     parts = [mirrored[:, index][:, order][:, :, order] for index, order in enumerate(orders)]
     return np.sum(parts, axis=0, dtype=float)
@@ -137,7 +130,7 @@ def _regularised(covariance: np.ndarray) -> np.ndarray:
     return covariance + np.diag(0.05 * np.diag(covariance) + 1e-6 * np.trace(covariance))
 
 
-def fit_filters(samples: list[Sample], component: str) -> np.ndarray:
+def fit_filters(samples: list[Stage], component: str) -> np.ndarray:
     """The least-squares rows of all three tables together: int16 [CLASSES][SLOTS]."""
     covariances = _class_covariances(samples, component)
     ridge = SHRINKAGE * _regularised(covariances.sum(axis=0) / TABLES)
@@ -165,9 +158,9 @@ def _fit_preset(covariances: np.ndarray, ridge: np.ndarray) -> np.ndarray:
     return rows
 
 
-def fit_presets(samples: list[Sample], random: np.random.Generator) -> np.ndarray:
+def fit_presets(samples: list[Stage], random: np.random.Generator) -> np.ndarray:
     """Clusters the frames by the adjustment that suits them: int16 [PRESETS][COARSE_CLASSES][SLOTS]."""
-    frames = np.array([coarse_covariances(each.stage, each.goal, each.units, 1) for each in samples])
+    frames = np.array([coarse_covariances(each, 1) for each in samples])
     ridge = PRESET_SHRINKAGE * _regularised(frames.sum(axis=(0, 1), dtype=float)[:WANTED, :WANTED])
 
     def errors(presets: list[np.ndarray]) -> np.ndarray:
@@ -190,13 +183,13 @@ def fit_presets(samples: list[Sample], random: np.random.Generator) -> np.ndarra
 
 def train(corpus: Corpus) -> dict[str, np.ndarray]:
     random, tables = np.random.default_rng(0), {}
-    samples: dict[str, list[Sample]] = {component: [] for component in COMPONENTS}
+    samples: dict[str, list[Stage]] = {component: [] for component in COMPONENTS}
     for excerpt in corpus.excerpts(FRAMES, EXCERPTS):
         collect_samples(excerpt, random, samples)
     for component in COMPONENTS:
         tables[f"{component}.filters"] = fit_filters(samples[component], component)
         fixed = mirror_filters(tables[f"{component}.filters"], component)
         for sample in samples[component]:
-            sample.stage.fixed = fixed
+            sample.wiener = Wiener(plane=sample.wiener.plane, taps=sample.wiener.taps, fixed=fixed)
         tables[f"{component}.presets"] = fit_presets(samples[component], random)
     return tables

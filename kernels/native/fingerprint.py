@@ -99,8 +99,12 @@ def _signature(compiled: Compiled) -> str:
 @cache
 def _kind(kind: Kind) -> str:
     item = kind.item
-    layout = [(name, _kind(field)) for name, field in item.fields.items()] if kind.of_records else item.str
-    return _digest(layout, kind.is_pointer, kind.shape)
+    layout = (
+        [(name, item.offset_of(name), _kind(field)) for name, field in item.fields.items()]
+        if kind.of_records
+        else item.str
+    )
+    return _digest(layout, kind.item_dtype.itemsize, kind.is_pointer, kind.shape)
 
 
 def _value(value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import ctypes
 import typing
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, TypeAlias
@@ -16,6 +17,8 @@ else:
     class Pointer:
         """An unchecked address of numbers. Python passes a NumPy array; `p + n` moves by n items."""
 
+
+LINE = 64  # bytes of a cache line. A vector that straddles two takes twice as long to load or store
 
 U8 = Annotated[Pointer, np.uint8]
 I8 = Annotated[Pointer, np.int8]
@@ -69,7 +72,7 @@ def kind_of(annotation: Any) -> Kind | None:
 
 def embed(*shape: int) -> Any:
     """Marks a record field whose items lie inside the record, instead of behind a pointer."""
-    return shape
+    return tuple(map(int, shape))
 
 
 def address_of(value: Any, kind: Kind) -> int:
@@ -81,6 +84,29 @@ def address_of(value: Any, kind: Kind) -> int:
     raise TypeError(f"expected a pointer to {kind.item}, got {getattr(value, 'dtype', type(value))}")
 
 
+def aligned(allocate: Callable[..., np.ndarray], count: int, dtype: npt.DTypeLike) -> np.ndarray:
+    """A flat array that starts on a cache line, from np.zeros or np.empty."""
+    room = allocate(count * np.dtype(dtype).itemsize + LINE, np.uint8)
+    return np.ndarray((count,), dtype, room, -room.ctypes.data % LINE)
+
+
+def _layout(fields: dict[str, Kind]) -> tuple[np.dtype, int]:
+    """As in C, but an array of two or more whole cache lines starts on one. Also returns the alignment."""
+    offsets, end, alignments = [], 0, [1]
+    for kind in fields.values():
+        size = kind.storage.itemsize
+        if kind.of_records and kind.shape is not None:
+            alignments.append(kind.item.alignment)
+        else:
+            alignments.append(LINE if size > LINE and size % LINE == 0 else kind.storage.base.itemsize)
+        offsets.append(end + -end % alignments[-1])
+        end = offsets[-1] + size
+    formats, size = [kind.storage for kind in fields.values()], end + -end % max(alignments)
+    return np.dtype({"names": [*fields], "formats": formats, "offsets": offsets, "itemsize": size}), max(
+        alignments
+    )
+
+
 class Record:
     """A C-like structure, declared by annotating a subclass's fields.
 
@@ -89,6 +115,7 @@ class Record:
     """
 
     dtype: ClassVar[np.dtype]
+    alignment: ClassVar[int]
     fields: ClassVar[dict[str, Kind]]
     _array: np.ndarray
     _address: int
@@ -100,12 +127,14 @@ class Record:
             kind = kind_of(annotation)
             assert kind is not None, f"{cls.__name__}.{name} has no native type"
             cls.fields[name] = Kind(kind.item, kind.is_pointer, cls.__dict__.get(name))
-        cls.dtype = np.dtype([(name, kind.storage) for name, kind in cls.fields.items()], align=True)
+        cls.dtype, cls.alignment = _layout(cls.fields)
         for name, kind in cls.fields.items():
             setattr(cls, name, _Field(name, kind, cls.offset_of(name)))
 
     def __init__(self, count: int = 1, /, **values: Any) -> None:
-        self._array = np.zeros(count, self.dtype)
+        self._array = (
+            aligned(np.zeros, count, self.dtype) if self.alignment == LINE else np.zeros(count, self.dtype)
+        )
         self._address, self._targets = self._array.ctypes.data, {}
         for name, value in values.items():
             getattr(type(self), name).__set__(self, value)

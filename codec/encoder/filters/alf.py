@@ -1,14 +1,16 @@
 """Choosing a plane's adjustments to the Wiener filter: presets, inherited ones, and a coded one."""
 
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
-from segcodec.codec.encoder.filters.options import Goal, add_unit_errors, choose_units
+from segcodec.codec.encoder.filters.options import Goal, choose_units, in_shares, unit_error
 from segcodec.codec.encoder.filters.wiener import (
     Equations,
+    Stage,
     add_covariances,
     design_levels,
+    enter_unit,
     error_change,
     levels_bits,
 )
@@ -22,9 +24,15 @@ from segcodec.codec.format.adjustments import (
     level_steps,
 )
 from segcodec.codec.format.filters import Choice
-from segcodec.codec.recon.filters.alf import Stage
-from segcodec.codec.recon.filters.chain import FilterInput, extended_copy, filter_in_shares, in_shares
+from segcodec.codec.format.pictures import unit_grid
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.format.tables import Tables
+from segcodec.codec.recon.filters.alf import View, filter_view, trained_wiener, window_of
 from segcodec.codec.recon.filters.classes import TABLES
+from segcodec.kernels.native.functions import unit
+from segcodec.kernels.native.memory import F64, I16
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE
+from segcodec.kernels.vector import scratch
 from segcodec.kernels.wiener import SLOTS
 
 _NAME_BITS = 4.5  # of a preset or an inherited adjustment
@@ -33,13 +41,38 @@ _TRIALS = (2, 4)  # by effort: how many known adjustments are tried on the pictu
 _PARTITIONS = [partition.astype(np.uint8) for partition in PARTITIONS]
 
 
-def coarse_covariances(stage: Stage, goal: Goal, units: np.ndarray, sparsity: int) -> np.ndarray:
-    def measure(own: Stage, chosen: np.ndarray) -> np.ndarray:
+def new_stage(frame: FrameState, tables: Tables, plane: int, goal: Goal) -> Stage:
+    rows, across = unit_grid(frame.width, frame.height)
+    wiener = trained_wiener(tables)[plane]
+    return Stage(frame=frame, planes=frame.picture.planes, wiener=wiener, goal=goal, units=rows * across)
+
+
+def coarse_covariances(stage: Stage, sparsity: int) -> np.ndarray:
+    def measure(first: int, end: int) -> np.ndarray:
         covariances = np.zeros((COARSE_CLASSES, SLOTS, SLOTS), np.float32)
-        add_covariances(covariances, own, goal, chosen, TABLES, sparsity)
+        add_covariances(covariances, stage, TABLES, sparsity, first, end)
         return covariances
 
-    return reduce(np.add, in_shares(measure, stage, units))
+    return reduce(np.add, in_shares(measure, stage.units))
+
+
+@unit
+def _measure(errors: F64, stage: Stage, adjustments: I16, count: int, first: int, end: int) -> None:
+    view, trial = scratch(View, 1), scratch(np.int16, BLOCK_AREA)
+    for index in range(first, end):
+        enter_unit(view, stage, index)
+        errors[index] = unit_error(window_of(view, stage.wiener.plane), stage.goal, view.place)
+        for number in range(count):
+            rows = adjustments + number * COARSE_CLASSES * SLOTS
+            filter_view(trial, STRIDE, view, stage.wiener, rows, stage.frame.depth)
+            errors[(1 + number) * stage.units + index] = unit_error(trial, stage.goal, view.place)
+
+
+def unit_errors(stage: Stage, options: list[Adjustment]) -> np.ndarray:
+    """[no filter, and then each option][unit]."""
+    errors, adjustments = np.zeros((1 + len(options), stage.units)), np.array([each.rows for each in options])
+    in_shares(partial(_measure, errors, stage, adjustments, len(options)), stage.units)
+    return errors
 
 
 def _design(covariances: np.ndarray, base: Adjustment) -> Adjustment | None:
@@ -75,29 +108,15 @@ def _candidates(covariances: np.ndarray, known: list[Adjustment], count: int) ->
     return ranked[:count] + ([coded] if coded else [])
 
 
-def choose_alf(
-    deringed: FilterInput,
-    plane: int,
-    goal: Goal,
-    heritage: list[Adjustment],
-    grid: tuple[int, int],
-    effort: int,
-) -> Choice[Adjustment]:
-    stage, trial = deringed.stage(plane), extended_copy(deringed.plane(plane))
-    everywhere = np.ones(grid[0] * grid[1], np.uint8)
-    known = [Adjustment(deringed.tables, component_of(plane), preset) for preset in range(PRESETS)] + heritage
+def choose_alf(stage: Stage, tables: Tables, heritage: list[Adjustment], effort: int) -> Choice[Adjustment]:
+    source, component = stage.goal.source, component_of(stage.wiener.plane)
+    known = [Adjustment(tables, component, preset) for preset in range(PRESETS)] + heritage
     # Fewer samples than this would let coded filters fit their noise.
-    sparsity = 3 if trial.width * trial.height > (200_000 if effort else 30_000) else 1
-
-    def unit_errors() -> np.ndarray:
-        errors = np.zeros(len(everywhere))
-        add_unit_errors(errors, trial, goal, stage.cells)
-        return errors
-
-    errors = [unit_errors()]
-    covariances = coarse_covariances(stage, goal, everywhere, sparsity)
-    options = list(dict.fromkeys([known[0], *_candidates(covariances, known, _TRIALS[effort])]))
-    for option in options:
-        filter_in_shares(trial, stage, option.rows, everywhere)
-        errors.append(unit_errors())
-    return choose_units(options, [_bits(option, heritage) for option in options], np.array(errors), grid)
+    sparsity = 3 if source.width * source.height > (200_000 if effort else 30_000) else 1
+    candidates = _candidates(coarse_covariances(stage, sparsity), known, _TRIALS[effort])
+    options = list(dict.fromkeys([known[0], *candidates]))
+    bits, grid = (
+        [_bits(option, heritage) for option in options],
+        unit_grid(stage.frame.width, stage.frame.height),
+    )
+    return choose_units(options, bits, unit_errors(stage, options), grid)

@@ -1,11 +1,20 @@
 """Choosing CDEF's strengths."""
 
+from functools import partial
+
 import numpy as np
 
-from segcodec.codec.encoder.filters.options import Goal, add_unit_errors, choose_units
+from segcodec.codec.encoder.filters.options import Goal, choose_units, in_shares, unit_error
 from segcodec.codec.format.filters import CDEF_OPTIONS, Choice
+from segcodec.codec.format.pictures import unit_grid
+from segcodec.codec.format.state import FrameState, units_across, units_down
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.filters.chain import FilterInput, extended_copy
+from segcodec.codec.recon.filters.cdef import Ringing, dering_unit, find_angles, list_cells, load_plane
+from segcodec.kernels.native.functions import unit
+from segcodec.kernels.native.memory import F64, I64
+from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
+from segcodec.kernels.vector import scratch
+from segcodec.kernels.window import WINDOW_CORNER
 
 _OPTION_BITS = 3.0
 # The options to try, at the lowest effort and above it. Strong ones win on their own, but take away
@@ -18,16 +27,41 @@ def cdef_options(tools: int, effort: int) -> list[int]:
     return (_BEFORE_WIENER if tools & Tool.ALF else _ALONE)[effort > 0]
 
 
-def choose_cdef(
-    deblocked: FilterInput, planes: range, goals: list[Goal], grid: tuple[int, int], options: list[int]
-) -> Choice[int]:
-    """One choice for all these planes."""
-    count = grid[0] * grid[1]
-    errors = np.zeros((1 + len(options), count))
-    for plane in planes:
-        trial, cells = extended_copy(deblocked.plane(plane)), deblocked.cells[plane]
-        add_unit_errors(errors[0], trial, goals[plane], cells)
-        for row, option in zip(errors[1:], options, strict=True):
-            deblocked.dering(trial, plane, Choice((option,), b"\1" * count))
-            add_unit_errors(row, trial, goals[plane], cells)
-    return choose_units(options, [_OPTION_BITS] * len(options), errors, grid)
+@unit
+def _measure(
+    errors: F64, frame: FrameState, goals: Goal, options: I64, tried: int, first: int, end: int
+) -> None:
+    """Adds to `errors`, [luma or chroma][no filter, and then each option][unit]."""
+    seen, trial, units = (
+        scratch(Ringing, 1),
+        scratch(np.int16, BLOCK_AREA),
+        units_across(frame) * units_down(frame),
+    )
+    for index in range(first, end):
+        list_cells(seen, frame, index, False)
+        for plane in range(frame.plane_count):
+            load_plane(seen, frame, frame.picture.planes, plane, index, False)
+            if plane == 0:
+                find_angles(seen, frame.depth)
+            place, own = seen.places[plane], errors + (plane > 0) * (1 + tried) * units + index
+            copy_block(trial, STRIDE, seen.windows[plane] + WINDOW_CORNER, STRIDE, place.width, place.height)
+            error = 0.0
+            for row in range(1 + tried):
+                if row and seen.count:
+                    dering_unit(trial, STRIDE, seen, frame, plane, options[row - 1])
+                if row == 0 or seen.count:
+                    error = unit_error(trial, goals[plane], place)
+                own[row * units] += error
+
+
+def choose_cdef(frame: FrameState, goals: Goal, options: list[int]) -> list[Choice[int]]:
+    """For luma, and for both chroma planes if there are any."""
+    grid = unit_grid(frame.width, frame.height)
+    errors = np.zeros((2, 1 + len(options), grid[0] * grid[1]))
+    in_shares(
+        partial(_measure, errors, frame, goals, np.array(options, np.int64), len(options)), errors.shape[2]
+    )
+    return [
+        choose_units(options, [_OPTION_BITS] * len(options), each, grid)
+        for each in errors[: frame.plane_count]
+    ]

@@ -1,53 +1,63 @@
 """Choosing and applying a frame's loop filters."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from segcodec.codec.encoder.filters.alf import choose_alf
+from segcodec.codec.encoder.filters.alf import choose_alf, new_stage
 from segcodec.codec.encoder.filters.cdef import cdef_options, choose_cdef
-from segcodec.codec.encoder.filters.options import new_goal
+from segcodec.codec.encoder.filters.options import Goal, new_goal
 from segcodec.codec.encoder.filters.seda import choose_seda
 from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.format.filters import LoopFilters, inherit_filters
 from segcodec.codec.format.pictures import unit_grid
 from segcodec.codec.format.state import FrameState, Picture
 from segcodec.codec.format.tables import Tables
-from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.network import Network
-from segcodec.codec.recon.filters.chain import FilterInput, FrameCells
+from segcodec.codec.recon.filters.chain import STEP_TOOLS, Step, advance_chain, new_chain, set_choices
+from segcodec.codec.scheduler import spread
 
 
-def choose_filters(
-    frame: FrameState,
-    tables: Tables,
-    source: Picture,
-    weights: np.ndarray,
-    inherited: list[LoopFilters],
-    effort: int,
-    network: Network | None = None,
-    seda_price: float = 0.0,
-    observer: Observer = NOBODY,
-) -> LoopFilters:
-    """Minimises weighted squared error plus bits, and leaves the picture as a decoder would.
+@dataclass
+class FilterSearch:
+    """Minimises weighted squared error plus bits."""
 
-    `weights` is float32 [plane, height / 8, width / 8], in bits. `effort` is 0 or 1.
-    """
-    filters, cells, grid = inherit_filters(inherited), FrameCells(frame), unit_grid(frame.width, frame.height)
-    goals = [new_goal(source.planes[plane], weights[plane]) for plane in range(frame.plane_count)]
-    if frame.tools & Tool.CDEF:
-        deblocked, options = FilterInput(frame, cells, tables), cdef_options(frame.tools, effort)
-        for index, planes in enumerate([range(1), range(1, frame.plane_count)][: frame.plane_count]):
-            filters.cdef[index] = choose_cdef(deblocked, planes, goals, grid, options)
-        for plane, target in enumerate(deblocked.targets):
-            deblocked.dering(target, plane, filters.cdef[plane > 0])
-    if frame.tools & Tool.ALF:
-        deringed = FilterInput(frame, cells, tables)
-        for plane, target in enumerate(deringed.targets):
-            filters.alf[plane] = choose_alf(
-                deringed, plane, goals[plane], filters.heritage[plane], grid, effort
-            )
-            deringed.restore(target, plane, filters.alf[plane])
-        observer.at_wiener(frame, deringed, goals)
-    observer.before_seda(frame, source)
-    if network:
-        filters.seda[: frame.plane_count] = choose_seda(frame, network, goals, grid, seda_price)
-    return filters
+    frame: FrameState
+    tables: Tables
+    source: Picture
+    weights: np.ndarray  # float32 [plane, height / 8, width / 8], in bits
+    effort: int  # 0 or 1
+    network: Network | None = None
+    seda_price: float = 0.0
+    observer: Observer = NOBODY
+
+    def run(self, inherited: list[LoopFilters]) -> LoopFilters:
+        """Leaves the picture as a decoder would."""
+        frame, filters, goals = self.frame, inherit_filters(inherited), Goal(3)
+        for plane in range(frame.plane_count):
+            goals[plane] = new_goal(self.source.planes[plane], self.weights[plane])
+        chain, (rows, _) = new_chain(frame, self.tables), unit_grid(frame.width, frame.height)
+        for step in Step:
+            if step == Step.SEDA:
+                self.observer.before_seda(frame, self.source)
+            if frame.tools & STEP_TOOLS[step]:
+                self._choose(step, filters, goals)
+            set_choices(chain, filters)
+            advance_chain(chain, rows, step)
+        return filters
+
+    def _choose(self, step: Step, filters: LoopFilters, goals: Goal) -> None:
+        frame, planes = self.frame, range(self.frame.plane_count)
+
+        def choose_wiener(plane: int) -> None:
+            stage = new_stage(frame, self.tables, plane, goals[plane])
+            self.observer.before_wiener(stage)
+            filters.alf[plane] = choose_alf(stage, self.tables, filters.heritage[plane], self.effort)
+
+        if step == Step.CDEF:
+            filters.cdef[: len(planes)] = choose_cdef(frame, goals, cdef_options(frame.tools, self.effort))
+        elif step in (Step.LUMA_WIENER, Step.CHROMA_WIENER):
+            spread(choose_wiener, planes[:1] if step == Step.LUMA_WIENER else planes[1:])
+        elif step == Step.SEDA and self.network:  # which also applies it, from the corrections that it tried
+            own, grid = [goals[plane] for plane in planes], unit_grid(frame.width, frame.height)
+            filters.seda[: len(planes)] = choose_seda(frame, self.network, own, grid, self.seda_price)

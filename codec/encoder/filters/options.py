@@ -1,19 +1,24 @@
 """Choosing a loop filter's options for a frame, and one of them for each unit."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 
 from segcodec.codec.format.filters import MAX_OPTIONS, Choice, Option
-from segcodec.codec.recon.filters.alf import unit_bounds, unit_count
-from segcodec.codec.recon.filters.cells import Cells
+from segcodec.codec.scheduler import spread
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import F32, F64, I64, U8, Record, embed
-from segcodec.kernels.plane import Plane, sample_at
+from segcodec.kernels.native.memory import F32, F64, I16, I64, U8, Record, embed
+from segcodec.kernels.plane import STRIDE, Plane, sample_at
 from segcodec.kernels.vector import convert, load_rows, madd, splat, total
+from segcodec.kernels.window import Place
 
 # Estimates, in bits.
 _CHOICE_BITS = 2.0
 _SAME_BITS = 0.35  # for each neighbour that made the same choice
 _OTHER_BITS = 1.1
+_SHARE = 32  # units
+Result = TypeVar("Result")
 
 
 class Goal(Record):
@@ -43,17 +48,20 @@ def weight_at(goal: Goal, x: int, y: int) -> float:
 
 
 @unit
-def add_unit_errors(errors: F64, plane: Plane, goal: Goal, cells: Cells) -> None:
-    """Adds each unit's weighted squared error."""
-    for index in range(unit_count(plane, cells)):
-        left, top, width, height = unit_bounds(plane, cells, index)
-        sums = splat(np.float32, 8, 0)
-        for y in range(top, top + height, 4):
-            for x in range(left, left + width, 4):
-                error = load_rows(sample_at(plane, x, y), plane.stride, 4, 4)
-                error -= load_rows(sample_at(goal.source, x, y), plane.stride, 4, 4)
-                sums += convert(madd(error, error), np.float32) * weight_at(goal, x, y)
-        errors[index] += total(sums)
+def unit_error(block: I16, goal: Goal, place: Place) -> float:
+    """The weighted squared error of a unit's samples, in a window or a scratch block."""
+    sums, source = splat(np.float32, 8, 0), goal.source
+    for y in range(0, place.height, 4):
+        for x in range(0, place.width, 4):
+            error = load_rows(block + y * STRIDE + x, STRIDE, 4, 4)
+            error -= load_rows(sample_at(source, place.x + x, place.y + y), source.stride, 4, 4)
+            sums += convert(madd(error, error), np.float32) * weight_at(goal, place.x + x, place.y + y)
+    return total(sums)
+
+
+def in_shares(work: Callable[[int, int], Result], units: int) -> list[Result]:
+    """Spreads work over threads. Each call gets its first unit, and one past its last."""
+    return spread(lambda first: work(first, min(first + _SHARE, units)), range(0, units, _SHARE))
 
 
 @inline

@@ -8,9 +8,11 @@ import numpy as np
 
 from segcodec.codec.encoder.filters.options import Goal, weight_at
 from segcodec.codec.format.adjustments import COARSE_CLASSES, GAIN, GAIN_BITS, MAX_LEVEL
-from segcodec.codec.recon.filters.alf import Stage, enter_unit, summed_filter, tile_steps, unit_count
+from segcodec.codec.format.state import FrameState
+from segcodec.codec.recon.filters.alf import View, Wiener, classify_view, load_view, summed_filter, window_of
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, F64, I8, I16, U8, Record, embed, table
+from segcodec.kernels.plane import STRIDE, Plane, sample_at
 from segcodec.kernels.vector import (
     Vector,
     clear_items,
@@ -38,6 +40,16 @@ _SCALES = table([2.0**-COEFFICIENT_BITS] * WANTED + [1], np.float32)
 _CELL_FEATURES = 4 * SLOTS
 _RIDGE = 0.25  # bits for a squared level, which stands in for the rate while levels are still real numbers
 _ZERO_BITS = 0.6
+
+
+class Stage(Record):
+    """A plane before the filter, and what it should become."""
+
+    frame: FrameState
+    planes: Plane  # the picture's, or copies of them
+    wiener: Wiener
+    goal: Goal
+    units: int
 
 
 class Equations(Record):
@@ -71,23 +83,36 @@ def _add_cell(covariance: F32, features: I16, x: int, fixed: Vector, weight: flo
         store(covariance + slot * SLOTS, load(covariance + slot * SLOTS, SLOTS) + sums)
 
 
+@inline
+def enter_unit(view: View, stage: Stage, index: int) -> None:
+    load_view(view, stage.frame, stage.planes, stage.planes, stage.wiener.plane, index, False)
+    classify_view(view, stage.wiener, stage.frame.depth)
+
+
+@inline
+def view_features(features: I16, view: View, stage: Stage, x: int, y: int) -> None:
+    """Of the tile at a position in the unit."""
+    source, wiener = stage.goal.source, stage.wiener
+    wanted, own = sample_at(source, view.place.x + x, view.place.y + y), window_of(view, wiener.plane)
+    steps = view.cells.steps[y // 2] + x // 2
+    tile_features(features, own + y * STRIDE + x, wiener.taps, steps, wanted, source.stride)
+
+
 @unit
-def add_covariances(covariances: F32, stage: Stage, goal: Goal, units: U8, which: int, sparsity: int) -> None:
-    """Over the marked units, by the rows of table `which`, from one in `sparsity` tiles."""
-    classes, features = stage.classes, scratch(np.int16, TILE_FEATURES)
-    for index in range(unit_count(goal.source, stage.cells)):
-        if units[index] == 0:
-            continue
-        left, top, width, height = enter_unit(stage, index)
-        for x in range(0, width, TILE_WIDTH):
-            for y in range((index + x // TILE_WIDTH) % sparsity * 2, height, 2 * sparsity):
-                steps = tile_steps(stage.cells, left + x, top + y)
-                tile_features(features, stage.taps, left + x, top + y, steps, goal.source)
-                for column in range(x, min(x + TILE_WIDTH, width), 2):
-                    fixed = convert(summed_filter(stage.fixed, classes, y // 2, column // 2), np.float32)
+def add_covariances(covariances: F32, stage: Stage, which: int, sparsity: int, first: int, end: int) -> None:
+    """Over a range of units, by the rows of table `which`, from one in `sparsity` tiles."""
+    view, features = scratch(View, 1), scratch(np.int16, TILE_FEATURES)
+    classes, place = view.classes, view.place
+    for index in range(first, end):
+        enter_unit(view, stage, index)
+        for x in range(0, place.width, TILE_WIDTH):
+            for y in range((index + x // TILE_WIDTH) % sparsity * 2, place.height, 2 * sparsity):
+                view_features(features, view, stage, x, y)
+                for column in range(x, min(x + TILE_WIDTH, place.width), 2):
+                    fixed = summed_filter(stage.wiener.fixed, classes, y // 2, column // 2)
                     covariance = covariances + classes.rows[which][y // 2][column // 2] * COVARIANCE
-                    weight = weight_at(goal, left + column, top + y) * sparsity
-                    _add_cell(covariance, features, column - x, fixed, weight)
+                    weight = weight_at(stage.goal, place.x + column, place.y + y) * sparsity
+                    _add_cell(covariance, features, column - x, convert(fixed, np.float32), weight)
 
 
 @inline

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, starmap
 
-from segcodec.codec.encoder.lookahead.prefilter import prefilter
+from segcodec.codec.encoder.lookahead.prefilter import prefiltered
 from segcodec.codec.encoder.lookahead.scenes import mark_cuts
 from segcodec.codec.encoder.lookahead.sources import Source
 from segcodec.codec.encoder.tuning import TUNING
@@ -90,8 +90,7 @@ def read_runs(
     references: int = Profile.references,
 ) -> Iterator[Run]:
     def read(index: int, frame: Frame, seconds: float = 0.0) -> Source:
-        picture = import_frame(frame, video)
-        prefilter(picture, video, settings.prefilter, settings.qp)
+        picture = prefiltered(import_frame(frame, video), video, settings.prefilter)
         return Source(index, picture, coded_depth(video), seconds)
 
     numbered = _with_durations(frames, video) if settings.bitrate else enumerate(frames)

@@ -1,38 +1,44 @@
 """CDEF on the source, to take out ringing and noise before they cost bits."""
 
-from segcodec.codec.format.pictures import coded_depth, plane_shifts
-from segcodec.codec.format.state import Picture
-from segcodec.codec.recon.filters.cdef import Directions, analyse_directions, dering_cell
-from segcodec.codec.recon.filters.chain import extended_copy
+from segcodec.codec.format.pictures import bare_frame_state, coded_depth, new_picture
+from segcodec.codec.format.state import FrameState, Picture, units_across, units_down
+from segcodec.codec.recon.filters.cdef import Ringing, dering_cell, find_angles, list_cells, load_plane
 from segcodec.codec.video.format import VideoFormat
 from segcodec.kernels.cdef import Strength
 from segcodec.kernels.native.functions import unit
-from segcodec.kernels.plane import Plane, extend_borders
+from segcodec.kernels.plane import extend_borders, sample_at
+from segcodec.kernels.vector import scratch
 
 
-def prefilter(picture: Picture, video: VideoFormat, setting: str | int, qp: int) -> None:
-    """Filters in place, and leaves the margins filled. `setting` is "auto", "off" or 1 to 15.
+def prefiltered(picture: Picture, video: VideoFormat, setting: str | int) -> Picture:
+    """`setting` is "auto", "off" or 1 to 15.
 
-    "auto" does nothing at any QP: even strength 1 costs more quality than it saves bits, on clean and on
-    noisy video (see docs/loop-filters.md).
+    "auto" does nothing: even strength 1 costs more quality than it saves bits, on clean and on noisy video.
     """
     if isinstance(setting, str):
-        return
-    depth = coded_depth(video)
-    directions = analyse_directions(picture.planes[0], depth)
+        return picture
+    frame, filtered, depth = bare_frame_state(video), new_picture(video), coded_depth(video)
+    frame.picture = picture
     strength = Strength(
         primary=setting << (depth - 8), secondary=setting << (depth - 10), reach=32 << (depth - 8)
     )
-    for index in range(len(plane_shifts(video))):
-        plane = picture.planes[index]
-        _filter_plane(plane, extended_copy(plane), directions, index == 0, strength)
-        extend_borders(plane)
+    _filter_frame(filtered, frame, strength)
+    for plane in range(frame.plane_count):
+        extend_borders(filtered.planes[plane])
+    return filtered
 
 
 @unit
-def _filter_plane(
-    target: Plane, source: Plane, directions: Directions, is_luma: bool, strength: Strength
-) -> None:
-    for row in range(directions.rows):
-        for column in range(directions.across):
-            dering_cell(target, source, directions, row, column, is_luma, strength)
+def _filter_frame(target: Picture, frame: FrameState, strength: Strength) -> None:
+    seen = scratch(Ringing, 1)
+    for index in range(units_across(frame) * units_down(frame)):
+        list_cells(seen, frame, index, True)
+        for plane in range(frame.plane_count):
+            load_plane(seen, frame, frame.picture.planes, plane, index, False)
+            if plane == 0:
+                find_angles(seen, frame.depth)
+            samples, place = target.planes[plane], seen.places[plane]
+            for number in range(seen.count):
+                dering_cell(
+                    sample_at(samples, place.x, place.y), samples.stride, seen, frame, plane, number, strength
+                )

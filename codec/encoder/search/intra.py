@@ -18,7 +18,7 @@ from segcodec.codec.encoder.search.workspace import (
 from segcodec.codec.format.modes import CHROMA_MODES, is_modelled
 from segcodec.codec.format.state import Block, Mode, Tree
 from segcodec.codec.recon.block import finish_plane
-from segcodec.codec.recon.intra import gather_edges, predict_chroma, predict_luma, prepare_guide
+from segcodec.codec.recon.intra import gather_edges, predict_chroma, predict_luma, prepare_guide, survey_edges
 from segcodec.codec.syntax.block import code_coded_planes, coded_context
 from segcodec.codec.syntax.intra import (
     PROBABLE,
@@ -190,6 +190,7 @@ def _choose_chroma(search: Search) -> float:
 @unit
 def try_intra(search: Search, blank: Block, known: Block, ceiling: float) -> None:
     """`known` is the block's earlier choice, if it had one. `ceiling` bounds the estimated cost of luma."""
+    survey_edges(search.frame, blank)
     frame, trial, cost = search.frame, search.leaf.trial, 0.0
     if blank.tree == Tree.CHROMA:
         trial.block = blank

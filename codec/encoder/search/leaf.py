@@ -141,6 +141,7 @@ def code_leaf(search: Search, node: Node, progress: Progress) -> float:
         cursor.next_levels += residual.count
         finish_plane(frame, block, plane, search.leaf.best.prediction + plane * BLOCK_AREA)
     bits = block_bits(search, block)
+    block.bits = int(bits + 0.5)
     cost = bits + _distortion(search, block, shares)
     for cell in range(16):
         shares[cell] *= cost / max(cost - bits, 1.0)

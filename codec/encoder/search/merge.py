@@ -69,7 +69,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1
     )
     search.leaf.merge_count, search.leaf.warp_count = (
-        merge_candidates(search.leaf.merges, search.cursor, blank),
+        merge_candidates(search.leaf.merges, search.cursor, blank, MERGE_CANDIDATES),
         0,
     )
     costs = scratch(np.float64, MERGE_CANDIDATES)

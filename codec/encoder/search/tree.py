@@ -10,9 +10,18 @@ from segcodec.codec.encoder.search.leaf import code_leaf, memory_of
 from segcodec.codec.encoder.search.rates import refresh_rates
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import Search, Snapshot
-from segcodec.codec.format.state import Cursor, FrameState, is_skipped, plane_range
+from segcodec.codec.format.state import (
+    CTU,
+    Cursor,
+    FrameState,
+    is_skipped,
+    plane_range,
+    units_across,
+    units_down,
+)
 from segcodec.codec.recon.block import mark_cells, register_block
-from segcodec.codec.syntax.coder import Role
+from segcodec.codec.syntax.coder import Coder, Role
+from segcodec.codec.syntax.contexts import CONTEXTS
 from segcodec.codec.syntax.hints import hint_frame
 from segcodec.codec.syntax.partition import (
     PART_COUNTS,
@@ -204,7 +213,7 @@ def _search_node(search: Search, node: Node) -> float:
 
 
 @unit
-def search_unit(search: Search, x: int, y: int) -> None:
+def _search_unit(search: Search, x: int, y: int) -> None:
     """Chooses and reconstructs a unit's blocks, and adapts the coder's counters to them."""
     frame, cursor, coder, root = search.frame, search.cursor, search.coder, local(Node)
     coder.role = Role.WEIGH
@@ -225,3 +234,16 @@ def search_unit(search: Search, x: int, y: int) -> None:
         _search_node(search, root)
     coder.role, cursor.next_block = Role.ADAPT, first_block
     code_unit(coder, cursor, x, y)
+
+
+@unit
+def search_units(search: Search, cursors: Cursor, counters: Coder, row: int, left: int, right: int) -> None:
+    """Each row has its own cursor, and counters that start from those after the second unit above."""
+    frame = search.frame
+    search.cursor, search.coder = cursors[row], counters[row]
+    for column in range(left, right):
+        _search_unit(search, column * CTU, row * CTU)
+        if row + 1 < units_down(frame) and column == min(1, units_across(frame) - 1):
+            copy_items(
+                counters[row + 1].model.state.counters[0], counters[row].model.state.counters[0], 2 * CONTEXTS
+            )

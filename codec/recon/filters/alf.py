@@ -5,19 +5,30 @@ from functools import cache
 import numpy as np
 
 from segcodec.codec.format.adjustments import (
-    COARSE_CLASSES,
     GAIN,
     GAIN_BITS,
     TAP_GROUPS,
+    component_of,
 )
+from segcodec.codec.format.state import FrameState
 from segcodec.codec.format.tables import Tables
-from segcodec.codec.recon.filters.cells import Cells
+from segcodec.codec.recon.filters.cells import Cells, describe_cells, set_place
 from segcodec.codec.recon.filters.classes import MIRRORINGS, TABLES, Classes, classify_unit
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import I16, U8, Pointer, Record, embed
-from segcodec.kernels.plane import Plane, extend_borders, new_plane
+from segcodec.kernels.native.memory import I16, Pointer, Record, aligned, embed
+from segcodec.kernels.plane import STRIDE, Plane
+from segcodec.kernels.texture import FAR
 from segcodec.kernels.vector import Vector, load, round_shift, scratch, store
-from segcodec.kernels.wiener import SLOTS, TILE_CELLS, TILE_FILTERS, TILE_WIDTH, Taps, downsample, filter_tile
+from segcodec.kernels.wiener import (
+    NESTED_TAPS,
+    SLOTS,
+    TILE_CELLS,
+    TILE_FILTERS,
+    TILE_WIDTH,
+    Taps,
+    filter_tile,
+)
+from segcodec.kernels.window import WINDOW_AREA, WINDOW_CORNER, Place, load_shrunk_window, load_window
 
 
 def mirrored_slots(component: str) -> np.ndarray:
@@ -39,66 +50,70 @@ def mirror_filters(filters: np.ndarray, component: str) -> np.ndarray:
 
 @cache
 def fixed_filters(tables: Tables, component: str) -> np.ndarray:
-    return mirror_filters(tables["alf"][f"{component}.filters"], component)
+    filters = mirror_filters(tables["alf"][f"{component}.filters"], component)
+    rows = aligned(np.empty, filters.size, np.int16)
+    rows[:] = filters.ravel()
+    return rows
 
 
-class Stage(Record):
-    """All that the filtering of one plane reads."""
+class Wiener(Record):
+    """The filter of one plane."""
 
+    plane: int
     taps: Taps = embed()
-    cells: Cells = embed()
     fixed: I16  # rows of SLOTS, by class and mirroring
-    depth: int
-    is_luma: bool
-    classes: Classes  # of the unit in hand
 
 
-def luma_guide(luma: Plane, chroma: Plane) -> Plane:
-    guide = new_plane(chroma.width, chroma.height)
-    downsample(guide, luma)
-    extend_borders(guide)
-    return guide
+class View(Record):
+    """One unit, as the filter sees it."""
+
+    windows: I16 = embed(3, WINDOW_AREA)  # luma's alone; or U's, luma's at chroma's size, and V's
+    cells: Cells = embed()
+    classes: Classes = embed()
+    place: Place = embed()
 
 
-def new_stage(tables: Tables, planes: list[Plane], component: str, cells: Cells, depth: int) -> Stage:
-    """`planes` has the plane that each group of taps reads."""
-    stage = Stage(
-        cells=cells, fixed=fixed_filters(tables, component), depth=depth, is_luma=component == "luma"
+@cache
+def trained_wiener(tables: Tables) -> Wiener:
+    """By plane."""
+    filters = Wiener(3)
+    for plane in range(3):
+        own, groups = filters[plane], TAP_GROUPS[component_of(plane)]
+        own.plane, own.fixed = plane, fixed_filters(tables, component_of(plane))
+        offsets = [y * STRIDE + x for positions, _ in groups for y, x in positions]
+        own.taps.offsets, own.taps.spacing = (
+            np.pad(offsets, (0, SLOTS - len(offsets))),
+            (0, 1, -1)[plane] * WINDOW_AREA,
+        )
+        own.taps.ends = np.cumsum([len(positions) for positions, _ in groups])
+        own.taps.narrowing = [narrowing for _, narrowing in groups]
+        assert plane or tuple(len(positions) for positions, _ in groups) == NESTED_TAPS
+    return filters
+
+
+@inline
+def window_of(view: View, plane: int) -> I16:
+    return view.windows[2 * (plane == 2)] + WINDOW_CORNER
+
+
+@unit
+def load_view(
+    view: View, frame: FrameState, planes: Plane, above: Plane, plane: int, index: int, follows: bool
+) -> None:
+    """Of luma, or of both chroma planes. Chroma sees luma as the filter has left it. See `load_window`."""
+    place = set_place(view.place, frame, plane, index)
+    describe_cells(view.cells, frame, plane, index)
+    for each in range(1 if plane else 0, 3 if plane else 1):
+        load_window(window_of(view, each), planes[each], above[each], place, FAR, follows)
+    if plane:
+        load_shrunk_window(view.windows[1] + WINDOW_CORNER, planes[0], planes[1], place, FAR)
+
+
+@inline
+def classify_view(view: View, wiener: Wiener, depth: int) -> None:
+    classify_unit(
+        view.classes, window_of(view, wiener.plane), wiener.taps.spacing, view.cells, view.place, depth
     )
-    stage.classes = Classes()
-    taps, offsets = stage.taps, list[int]()
-    for group, (plane, (positions, narrowing)) in enumerate(zip(planes, TAP_GROUPS[component], strict=True)):
-        stride = plane.stride
-        offsets += [y * stride + x for y, x in positions]
-        taps.planes[group], taps.ends[group], taps.narrowing[group] = plane, len(offsets), narrowing
-    taps.offsets = np.pad(offsets, (0, SLOTS - len(offsets)))
-    return stage
-
-
-@inline
-def unit_count(plane: Plane, cells: Cells) -> int:
-    return -(-plane.width // cells.unit_width) * -(-plane.height // cells.unit_height)
-
-
-@inline
-def unit_bounds(plane: Plane, cells: Cells, index: int) -> tuple[int, int, int, int]:
-    """A unit's x, y, width and height."""
-    across = -(-plane.width // cells.unit_width)
-    x, y = index % across * cells.unit_width, index // across * cells.unit_height
-    return x, y, min(cells.unit_width, plane.width - x), min(cells.unit_height, plane.height - y)
-
-
-@inline
-def enter_unit(stage: Stage, index: int) -> tuple[int, int, int, int]:
-    """Classifies a unit, and returns its bounds."""
-    x, y, width, height = unit_bounds(stage.taps.planes[0], stage.cells, index)
-    classify_unit(stage.classes, stage.taps, stage.cells, x, y, height, stage.depth, stage.is_luma)
-    return x, y, width, height
-
-
-@inline
-def tile_steps(cells: Cells, x: int, y: int) -> I16:
-    return cells.steps + (y // 2 * cells.stride + x // 2)
 
 
 @inline
@@ -116,22 +131,17 @@ def summed_filter(filters: Pointer, classes: Classes, row: int, column: int) -> 
 
 
 @unit
-def filter_plane(target: Plane, stage: Stage, adjustments: I16, options: U8) -> None:
-    """A unit's option is 0 to leave it unwritten, or else counts from 1 into the adjustments' rows."""
-    classes, filters = stage.classes, scratch(np.int16, TILE_FILTERS)
-    for index in range(unit_count(target, stage.cells)):
-        if options[index] == 0:
-            continue
-        rows = adjustments + (options[index] - 1) * COARSE_CLASSES * SLOTS
-        left, top, width, height = enter_unit(stage, index)
-        for y in range(0, height, 2):
-            for x in range(0, width, TILE_WIDTH):
-                for cell in range(TILE_CELLS):
-                    added = rows + classes.rows[TABLES][y // 2][x // 2 + cell] * SLOTS
-                    fixed = summed_filter(stage.fixed, classes, y // 2, x // 2 + cell)
-                    store(
-                        filters + cell * SLOTS,
-                        round_shift(fixed * added[GAIN], GAIN_BITS) + load(added, SLOTS),
-                    )
-                steps = tile_steps(stage.cells, left + x, top + y)
-                filter_tile(target, stage.taps, left + x, top + y, steps, filters, stage.depth)
+def filter_view(target: I16, stride: int, view: View, wiener: Wiener, adjustment: I16, depth: int) -> None:
+    """Writes whole tiles. The view must be classified for this plane. `adjustment` is one's `rows`."""
+    classes, filters, window = view.classes, scratch(np.int16, TILE_FILTERS), window_of(view, wiener.plane)
+    trained = wiener.fixed
+    for y in range(0, view.place.height, 2):
+        for x in range(0, view.place.width, TILE_WIDTH):
+            for cell in range(TILE_CELLS):
+                added = adjustment + classes.rows[TABLES][y >> 1][(x >> 1) + cell] * SLOTS
+                fixed = summed_filter(trained, classes, y >> 1, (x >> 1) + cell)
+                store(
+                    filters + cell * SLOTS, round_shift(fixed * added[GAIN], GAIN_BITS) + load(added, SLOTS)
+                )
+            steps, source = view.cells.steps[y // 2] + x // 2, window + y * STRIDE + x
+            filter_tile(target + y * stride + x, stride, source, wiener.taps, steps, filters, depth)

@@ -1,29 +1,29 @@
-"""What the loop filters know about the block that covers each 2x2 cell of a plane."""
+"""What the loop filters know about a unit: where it lies, and the block that covers each 2x2 cell."""
 
 import enum
 
 import numpy as np
 
-from segcodec.codec.format.pictures import unit_grid
 from segcodec.codec.format.state import (
+    BLOCKS_PER_CTU,
     CTU,
     MAX_QP,
     Block,
     FrameState,
     Mode,
     Tree,
-    block_covering,
     is_skipped,
     plane_size,
+    units_across,
 )
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import I16, Record, table
-from segcodec.kernels.native.recycling import recycled
-from segcodec.kernels.vector import clip, lane_numbers, load, log2, select, splat, store
+from segcodec.kernels.native.memory import I16, Record, embed, table
+from segcodec.kernels.vector import clear_items, clip, lane_numbers, load, log2, select, splat, store
+from segcodec.kernels.window import Place
 
 MAX_STEP = 4095
 _STEPS = table(np.round(16 * 2 ** ((np.arange(MAX_QP + 1) - 4) / 6)))  # at 12 bits
-_SPAN = CTU // 2  # the most cells across a block
+UNIT_CELLS = CTU // 2  # the most along a unit's side
 
 
 class Kind(enum.IntEnum):
@@ -50,11 +50,24 @@ KINDS, SIZES, BANDS = len(Kind), 4, 3
 
 
 class Cells(Record):
-    traits: I16
-    steps: I16  # the quantiser's, at the coded depth
-    stride: int
-    unit_width: int  # in this plane's samples
-    unit_height: int
+    traits: I16 = embed(UNIT_CELLS, UNIT_CELLS)
+    steps: I16 = embed(UNIT_CELLS, UNIT_CELLS)
+
+
+@inline
+def set_place(place: Place, frame: FrameState, plane: int, index: int) -> Place:
+    """To that of a unit in one plane."""
+    across, shift_x, shift_y = units_across(frame), frame.shift_x[plane], frame.shift_y[plane]
+    x, y = index % across * CTU, index // across * CTU
+    place.x, place.y, place.pitch = x >> shift_x, y >> shift_y, CTU >> shift_x
+    place.width, place.height = min(CTU, frame.width - x) >> shift_x, min(CTU, frame.height - y) >> shift_y
+    return place
+
+
+@inline
+def quantiser_step(frame: FrameState, block: Block) -> int:
+    """At the coded depth."""
+    return min(_STEPS[clip(block.qp, 0, MAX_QP)] >> (12 - frame.depth), MAX_STEP)
 
 
 @inline
@@ -75,34 +88,24 @@ def _traits(frame: FrameState, block: Block, plane: int) -> int:
 @inline
 def _describe_block(cells: Cells, frame: FrameState, block: Block, plane: int) -> None:
     width, height = plane_size(frame, block, plane)
-    first = (block.y >> frame.shift_y[plane] + 1) * cells.stride + (block.x >> frame.shift_x[plane] + 1)
-    columns = lane_numbers(np.int16, _SPAN)
-    inside, inner = columns < width // 2, splat(np.int16, _SPAN, _traits(frame, block, plane))
-    traits = select((columns == 0) | (columns == width // 2 - 1), inner | 1, inner)
-    step = min(_STEPS[clip(block.qp, 0, MAX_QP)] >> (12 - frame.depth), MAX_STEP)
-    for row in range(height // 2):
-        at, edge = first + row * cells.stride, 2 * (row == 0 or row == height // 2 - 1)
-        store(cells.traits + at, select(inside, traits | edge, load(cells.traits + at, _SPAN)))
-        store(cells.steps + at, select(inside, step, load(cells.steps + at, _SPAN)))
+    left, top = block.x % CTU >> frame.shift_x[plane] + 1, block.y % CTU >> frame.shift_y[plane] + 1
+    columns, last = lane_numbers(np.int16, UNIT_CELLS) - left, width // 2 - 1
+    inside, inner = (
+        (columns >= 0) & (columns <= last),
+        splat(np.int16, UNIT_CELLS, _traits(frame, block, plane)),
+    )
+    traits, step = select((columns == 0) | (columns == last), inner | 1, inner), quantiser_step(frame, block)
+    for row in range(top, top + height // 2):
+        edge = 2 * (row == top or row == top + height // 2 - 1)
+        store(cells.traits[row], select(inside, traits | edge, load(cells.traits[row], UNIT_CELLS)))
+        store(cells.steps[row], select(inside, step, load(cells.steps[row], UNIT_CELLS)))
 
 
 @unit
-def _describe(cells: Cells, frame: FrameState, plane: int) -> None:
-    for y in range(0, frame.height, 4):
-        x = 0
-        while x < frame.width:
-            block = block_covering(frame, Tree.CHROMA if plane else Tree.LUMA, x, y)
-            if block.y == y and block.mode != Mode.ABSENT:
-                _describe_block(cells, frame, block, plane)
-            x += max(block.width, 4)
-
-
-def describe_cells(frame: FrameState, plane: int) -> Cells:
-    """The two chroma planes have the same cells."""
-    rows, across = unit_grid(frame.width, frame.height)
-    width, height = CTU >> int(frame.shift_x[plane]), CTU >> int(frame.shift_y[plane])
-    traits, steps = both = recycled((2, rows * height // 2, across * width // 2 + _SPAN), np.int16)
-    both.fill(0)
-    cells = Cells(traits=traits, steps=steps, stride=traits.shape[1], unit_width=width, unit_height=height)
-    _describe(cells, frame, plane)
-    return cells
+def describe_cells(cells: Cells, frame: FrameState, plane: int, index: int) -> None:
+    """The two chroma planes have the same cells. Those outside the frame are zero."""
+    clear_items(cells, 1)
+    for number in range(frame.block_counts[index]):
+        block = frame.blocks[1 + index * BLOCKS_PER_CTU + number]
+        if block.tree != (Tree.LUMA if plane else Tree.CHROMA):
+            _describe_block(cells, frame, block, plane)

@@ -7,11 +7,9 @@ has four rows, one for each way of mirroring the taps. A fourth, coarse class pi
 
 import numpy as np
 
-from segcodec.codec.format.state import CTU
-from segcodec.codec.recon.filters.cells import BANDS, KINDS, SIZES, Cells, Kind, Trait
+from segcodec.codec.recon.filters.cells import BANDS, KINDS, SIZES, UNIT_CELLS, Cells, Kind, Trait
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, I32, Record, embed
-from segcodec.kernels.plane import sample_at
 from segcodec.kernels.texture import (
     MEASURE_AREA,
     MEASURE_ROW,
@@ -20,8 +18,9 @@ from segcodec.kernels.texture import (
     measure_likeness,
     measure_slopes,
 )
-from segcodec.kernels.vector import Vector, convert, load, select, store
-from segcodec.kernels.wiener import TILE_CELLS, Taps
+from segcodec.kernels.vector import Vector, convert, load, scratch, select, store
+from segcodec.kernels.wiener import TILE_CELLS
+from segcodec.kernels.window import Place
 
 TABLES = 3
 MIRRORINGS = 4  # bit 0 exchanges x and y; bit 1 negates x
@@ -31,15 +30,12 @@ _TEXTURES = _SHAPES * ACTIVITIES
 _FAR_START = 3 * _TEXTURES
 _BLOCK_START = _FAR_START + BANDS * _TEXTURES
 CLASSES = _BLOCK_START + KINDS * SIZES * BANDS * 3 * 4
-UNIT_CELLS = CTU // 2
 
 
 class Classes(Record):
     """One unit's cells."""
 
     rows: I16 = embed(TABLES + 1, UNIT_CELLS, UNIT_CELLS)  # in each table, and then the coarse class
-    near: I32 = embed(MEASURE_AREA)
-    far: I32 = embed(MEASURE_AREA)
 
 
 @inline
@@ -90,21 +86,21 @@ def _likeness(measures: I32, step: Vector) -> Vector:
 
 @unit
 def classify_unit(
-    classes: Classes, taps: Taps, cells: Cells, x: int, y: int, height: int, depth: int, is_luma: bool
+    classes: Classes, window: I16, spacing: int, cells: Cells, place: Place, depth: int
 ) -> None:
-    """For chroma, the second group of taps has the luma plane."""
-    near, far = classes.near, classes.far
-    block, stride, width = sample_at(taps.planes[0], x, y), taps.planes[0].stride, cells.unit_width
-    measure_curvature(near, block, stride, width, height)
+    """For chroma, luma's window lies `spacing` from the plane's own. For luma that is 0."""
+    near, far = scratch(np.int32, MEASURE_AREA), scratch(np.int32, MEASURE_AREA)
+    width, height, is_luma = place.pitch, place.height, spacing == 0
+    measure_curvature(near, window, width, height)
     if is_luma:
-        measure_slopes(far, block, stride, width, height)
+        measure_slopes(far, window, width, height)
     else:
-        measure_likeness(far, block, sample_at(taps.planes[1], x, y), stride, width, height, depth)
+        measure_likeness(far, window, window + spacing, width, height, depth)
     for row in range(height // 2):
         for column in range(0, width // 2, TILE_CELLS):
-            at, measured = (y // 2 + row) * cells.stride + x // 2 + column, row * MEASURE_ROW + column
-            traits = convert(load(cells.traits + at, TILE_CELLS), np.int32)
-            step = convert(load(cells.steps + at, TILE_CELLS), np.int32)
+            measured = row * MEASURE_ROW + column
+            traits = convert(load(cells.traits[row] + column, TILE_CELLS), np.int32)
+            step = convert(load(cells.steps[row] + column, TILE_CELLS), np.int32)
             kind, band, edges = traits >> Trait.KIND, traits >> Trait.BAND & 3, traits & 3
 
             activity, shape, mirroring = _texture(near + measured, step >> (1 if is_luma else 2))

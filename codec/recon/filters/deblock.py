@@ -4,7 +4,6 @@ import numpy as np
 
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
-    CTU,
     MAX_QP,
     Block,
     FrameState,
@@ -14,15 +13,14 @@ from segcodec.codec.format.state import (
     block_covering,
     motion_cell,
     plane_range,
-    plane_size,
     units_across,
 )
 from segcodec.codec.recon.inter.compensate import is_bi
-from segcodec.kernels.deblock import deblock_segment
+from segcodec.codec.recon.inter.motion import varies_by_cell
+from segcodec.kernels.deblock import Segments, add_segment, deblock_segments
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import table
-from segcodec.kernels.plane import sample_at
-from segcodec.kernels.vector import clip, log2
+from segcodec.kernels.vector import clip, log2, same, scratch
 
 _qps = np.arange(MAX_QP + 3)
 # At 10 bits, by QP: the curvature below which an edge counts as flat, and the largest step removed.
@@ -35,6 +33,8 @@ MOTION_GAP = 8  # in 1/16 sample
 
 @inline
 def _motion_differs(frame: FrameState, a: Motion, b: Motion) -> bool:
+    if same(a, b):
+        return False
     if is_bi(a) != is_bi(b):
         return True
     distances = frame.picture.distances
@@ -50,49 +50,74 @@ def _motion_differs(frame: FrameState, a: Motion, b: Motion) -> bool:
 
 
 @inline
-def _grade(frame: FrameState, block: Block, other: Block, plane: int, x: int, y: int, vertical: int) -> int:
+def _grade(block: Block, other: Block, plane: int, moves_apart: bool) -> int:
     """2 beside an intra block, 1 beside a residual or a change of motion, and otherwise 0."""
     own, theirs = block.residual[plane], other.residual[plane]
     if own.count and theirs.count and own.transform == Transform.SKIP and theirs.transform == Transform.SKIP:
         return 0
     if block.mode == Mode.INTRA or other.mode == Mode.INTRA:
         return 2
-    if own.count or theirs.count:
-        return 1
-    before = motion_cell(frame, frame.picture, x - vertical, y - 1 + vertical)
-    return int(_motion_differs(frame, motion_cell(frame, frame.picture, x, y), before))
+    return int(own.count | theirs.count != 0 or moves_apart)
 
 
-@unit
-def _deblock_edge(frame: FrameState, block: Block, plane: int, vertical: int) -> None:
-    """A block's left edge if `vertical`, and otherwise its top."""
-    samples, shift_x, shift_y = frame.picture.planes[plane], frame.shift_x[plane], frame.shift_y[plane]
-    step, along = (1, samples.stride) if vertical else (samples.stride, 1)
-    reaches, scale = _REACH[plane > 0], frame.depth - 10
-    own_reach = reaches[log2(plane_size(frame, block, plane)[1 - vertical])]
-    for offset in range(
-        0, block.height if vertical else block.width, 4 << (shift_y if vertical else shift_x)
-    ):
-        x, y = (block.x, block.y + offset) if vertical else (block.x + offset, block.y)
+@inline
+def _add_stretch(
+    batches: Segments, frame: FrameState, block: Block, other: Block, x: int, y: int, length: int
+) -> None:
+    """A stretch of the edge between two blocks, along which neither's motion changes."""
+    vertical, (first, end) = int(batches.vertical), plane_range(frame, block.tree)
+    moves_apart = block.mode != Mode.INTRA and other.mode != Mode.INTRA
+    if moves_apart:
+        before = motion_cell(frame, frame.picture, x - vertical, y - 1 + vertical)
+        moves_apart = _motion_differs(frame, motion_cell(frame, frame.picture, x, y), before)
+    for plane in range(first, end):
+        grade, batch = _grade(block, other, plane, moves_apart), batches[plane]
+        if grade == 0:
+            continue
+        shift_x, shift_y, reaches = frame.shift_x[plane], frame.shift_y[plane], _REACH[plane > 0]
+        back = reaches[log2(other.width >> shift_x if vertical else other.height >> shift_y)]
+        ahead = reaches[log2(block.width >> shift_x if vertical else block.height >> shift_y)]
+        qp, scale = (
+            clip(((block.qp + other.qp + 1) >> 1) + frame.qp_offset[plane], 0, MAX_QP),
+            frame.depth - 10,
+        )
+        flatness, strength = _FLATNESS[qp] << scale, _STRENGTHS[qp + 2 * grade - 2] << scale
+        start = (y >> shift_y) * batch.stride + (x >> shift_x)
+        for _ in range(length >> 2 + (shift_y if vertical else shift_x)):
+            add_segment(batch, start, back, ahead, flatness, strength)
+            start += 4 * batch.stride if vertical else 4
+
+
+@inline
+def _add_edge(batches: Segments, frame: FrameState, block: Block) -> None:
+    """A block's left edge, or its top."""
+    vertical = int(batches.vertical)
+    along, end = (block.y, block.y + block.height) if vertical else (block.x, block.x + block.width)
+    while along < end:
+        x, y = (block.x, along) if vertical else (along, block.y)
         other = block_covering(frame, block.tree, x - vertical, y - 1 + vertical)
-        grade = _grade(frame, block, other, plane, x, y, vertical)
-        if grade:
-            qp = clip(((block.qp + other.qp + 1) >> 1) + frame.qp_offset[plane], 0, MAX_QP)
-            reach = reaches[log2(plane_size(frame, other, plane)[1 - vertical])]
-            flatness, strength = _FLATNESS[qp] << scale, _STRENGTHS[qp + 2 * grade - 2] << scale
-            after = sample_at(samples, x >> shift_x, y >> shift_y)
-            deblock_segment(after, step, along, reach, own_reach, flatness, strength, frame.depth)
+        stop = min(end, other.y + other.height if vertical else other.x + other.width)
+        length = 8 if varies_by_cell(block) or varies_by_cell(other) else stop - along
+        _add_stretch(batches, frame, block, other, x, y, length)
+        along += length
 
 
 @unit
-def deblock_frame(frame: FrameState) -> None:
-    """A row of units at a time: its vertical edges, then its horizontal ones, in coding order."""
-    across = units_across(frame)
-    for row in range((frame.height + CTU - 1) // CTU):
-        for vertical in range(1, -1, -1):
-            for index in range(row * across, (row + 1) * across):
-                for number in range(frame.block_counts[index]):
-                    block = frame.blocks[1 + index * BLOCKS_PER_CTU + number]
-                    first, end = plane_range(frame, block.tree)
-                    for plane in range(first, end if (block.x if vertical else block.y) else 0):
-                        _deblock_edge(frame, block, plane, vertical)
+def deblock_row(frame: FrameState, row: int) -> None:
+    """A row of units: its vertical edges, and then its horizontal ones, which reach into the row above.
+
+    A filter reaches at most a quarter of the way across a block, so edges of one direction are independent.
+    """
+    across, batches = units_across(frame), scratch(Segments, 3)
+    for vertical in range(1, -1, -1):
+        for plane in range(frame.plane_count):
+            batch, samples = batches[plane], frame.picture.planes[plane]
+            batch.origin, batch.stride, batch.depth = samples.origin, samples.stride, frame.depth
+            batch.vertical, batch.count = vertical != 0, 0
+        for index in range(row * across, (row + 1) * across):
+            for number in range(frame.block_counts[index]):
+                block = frame.blocks[1 + index * BLOCKS_PER_CTU + number]
+                if block.x if vertical else block.y:
+                    _add_edge(batches, frame, block)
+        for plane in range(frame.plane_count):
+            deblock_segments(batches[plane])

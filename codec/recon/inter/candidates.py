@@ -147,11 +147,13 @@ def _order_by_template(candidates: Motion, count: int, frame: FrameState, block:
 
 
 @unit
-def merge_candidates(candidates: Motion, cursor: Cursor, block: Block) -> int:
-    """Fills MERGE_CANDIDATES entries, and returns how many of them differ."""
+def merge_candidates(candidates: Motion, cursor: Cursor, block: Block, wanted: int) -> int:
+    """Fills at least the first `wanted` entries, and returns how many of those filled differ."""
     frame, made, count = cursor.frame, local(Motion), 0
-    room = frame.merge_candidates
+    room, reorders = frame.merge_candidates, uses(frame, Tool.REORDER)
     for number in range(NEIGHBOURS):
+        if count >= wanted and not reorders:
+            return count
         if number == ADJACENT:
             corner = temporal_motion(made, frame, block.x + block.width, block.y + block.height)
             count = _offer(candidates, count, room, made) if corner else count
@@ -167,7 +169,7 @@ def merge_candidates(candidates: Motion, cursor: Cursor, block: Block) -> int:
         count = _offer(candidates, count, room, cursor.history[age])
     clear_items(made, 1)
     count = _offer(candidates, count, room, made)
-    if uses(frame, Tool.REORDER) and count > 1:
+    if reorders and count > 1:
         _order_by_template(candidates, count, frame, block)
     for index in range(count, MERGE_CANDIDATES):
         candidates[index] = made

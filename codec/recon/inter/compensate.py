@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.codec.format.state import FrameState, Motion
-from segcodec.kernels.interpolate import average_blocks, interpolate, interpolate_roughly, round_block
+from segcodec.kernels.interpolate import average_blocks, average_samples, interpolate, interpolate_roughly
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record
 from segcodec.kernels.plane import BLOCK_AREA, block_at
@@ -35,20 +35,30 @@ def has_motion(motion: Motion) -> bool:
     return motion.reference[0] >= 0 or motion.reference[1] >= 0
 
 
+@inline
+def _locate(frame: FrameState, motion: Motion, side: int, plane: int, area: Area) -> tuple[I16, int, int]:
+    """Where one list's block starts in its reference, and its phases across and down."""
+    reference = motion.reference[side]
+    down = min(motion.vector[side][1], 16 * frame.reach[side][reference])
+    x = (32 * area.x + 2 * motion.vector[side][0]) >> frame.shift_x[plane]
+    y = (32 * area.y + 2 * down) >> frame.shift_y[plane]
+    return block_at(frame.references[side][reference].planes[plane], x >> 5, y >> 5), x & 31, y & 31
+
+
 @unit
 def fetch(
     out: I16, frame: FrameState, motion: Motion, side: int, plane: int, area: Area, rough: bool
 ) -> None:
     """One list's interpolated block."""
-    source = frame.references[side][motion.reference[side]].planes[plane]
-    shift_x, shift_y = frame.shift_x[plane], frame.shift_y[plane]
-    x = (32 * area.x + 2 * motion.vector[side][0]) >> shift_x
-    y = (32 * area.y + 2 * motion.vector[side][1]) >> shift_y
-    start, width, height = block_at(source, x >> 5, y >> 5), area.width >> shift_x, area.height >> shift_y
+    (start, x, y), stride = (
+        _locate(frame, motion, side, plane, area),
+        frame.references[0].planes[plane].stride,
+    )
+    width, height = area.width >> frame.shift_x[plane], area.height >> frame.shift_y[plane]
     if rough:
-        interpolate_roughly(out, start, source.stride, width, height, x & 31, y & 31, frame.depth)
+        interpolate_roughly(out, start, stride, width, height, x, y, frame.depth)
     else:
-        interpolate(out, start, source.stride, width, height, x & 31, y & 31, frame.depth)
+        interpolate(out, start, stride, width, height, x, y, frame.depth)
 
 
 @inline
@@ -56,25 +66,21 @@ def combine(
     out: I16, frame: FrameState, motion: Motion, first: I16, second: I16, width: int, height: int
 ) -> None:
     """The prediction from the interpolated blocks of those lists that the motion uses."""
-    if is_bi(motion):
-        average_blocks(out, first, second, width, height, frame.depth)
-    else:
-        round_block(out, first if motion.reference[0] >= 0 else second, width, height, frame.depth)
+    one, other = first if motion.reference[0] >= 0 else second, second if motion.reference[1] >= 0 else first
+    average_blocks(out, one, other, width, height, frame.depth)
 
 
 @unit
 def compensate(out: I16, frame: FrameState, motion: Motion, plane: int, area: Area, rough: bool) -> None:
     """The plain prediction of one plane of an area, as a scratch block."""
+    width, height = area.width >> frame.shift_x[plane], area.height >> frame.shift_y[plane]
+    one = _locate(frame, motion, int(motion.reference[0] < 0), plane, area)
+    other = _locate(frame, motion, int(motion.reference[1] >= 0), plane, area)
+    if one[1] | one[2] | other[1] | other[2] == 0:
+        average_samples(out, one[0], other[0], frame.references[0].planes[plane].stride, width, height)
+        return
     first, second = scratch(np.int16, BLOCK_AREA), scratch(np.int16, BLOCK_AREA)
     for side in range(2):
         if motion.reference[side] >= 0:
             fetch(second if side else first, frame, motion, side, plane, area, rough)
-    combine(
-        out,
-        frame,
-        motion,
-        first,
-        second,
-        area.width >> frame.shift_x[plane],
-        area.height >> frame.shift_y[plane],
-    )
+    combine(out, frame, motion, first, second, width, height)

@@ -93,7 +93,7 @@ def derive_motion(cursor: Cursor, block: Block) -> None:
         take_subblocks(block, warps)
     elif block.mode >= Mode.MERGE:
         candidates = scratch(Motion, MERGE_CANDIDATES)
-        merge_candidates(candidates, cursor, block)
+        merge_candidates(candidates, cursor, block, max(block.candidate[0], block.candidate[1]) + 1)
         take_merged(frame, block, candidates)
     else:
         predictors, predicted = scratch(np.int16, 4), scratch(np.int16, 6)

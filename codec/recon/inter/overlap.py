@@ -4,9 +4,8 @@ import numpy as np
 
 from segcodec.codec.format.state import Block, FrameState, Motion, motion_cell, uses
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.inter.candidates import is_moving
-from segcodec.codec.recon.inter.compensate import Area, compensate, set_area
-from segcodec.codec.recon.inter.motion import cell_motion
+from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, set_area
+from segcodec.codec.recon.inter.motion import cell_motion, varies_by_cell
 from segcodec.codec.recon.inter.prediction import part_of
 from segcodec.kernels.interpolate import blend_edge
 from segcodec.kernels.native.functions import inline, unit
@@ -44,18 +43,18 @@ def _differs(a: Motion, b: Motion) -> bool:
 def apply_overlap(out: I16, overlap: Overlap, frame: FrameState, block: Block, planes: int) -> None:
     if not uses(frame, Tool.OBMC):
         return
-    own, area = local(Motion), local(Area)
-    for left in range(2):
+    own, area, varying = local(Motion), local(Area), varies_by_cell(block)
+    own[0] = block.motion
+    for left in range(int(block.y == 0), 1 + (block.x > 0)):
         depth = min((block.width if left else block.height) >> 1, 8)
         for along in range(0, block.height if left else block.width, 8):
             x, y = (0, along) if left else (along, 0)
-            outside_x, outside_y = block.x + x - left, block.y + y - 1 + left
-            if not is_moving(frame, outside_x, outside_y):
+            theirs = motion_cell(frame, frame.picture, block.x + x - left, block.y + y - 1 + left)
+            if varying:
+                cell_motion(own, block, x, y)
+            if not _differs(own, theirs) or not has_motion(theirs):
                 continue
-            theirs, cell = motion_cell(frame, frame.picture, outside_x, outside_y), 8 * left + (along >> 3)
-            cell_motion(own, block, x, y)
-            if not _differs(own, theirs):
-                continue
+            cell = 8 * left + (along >> 3)
             set_area(area, block.x + x, block.y + y, depth if left else 8, 8 if left else depth)
             for plane in range(planes):
                 strip = overlap.strips[cell][plane]
