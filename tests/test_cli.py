@@ -197,7 +197,7 @@ def test_a_signal_leaves_nothing(source, number):
     ) as process:
         process.stdin.write(source.read_bytes()[:100])
         process.stdin.flush()
-        while len(os.listdir()) < 2 and process.poll() is None:
+        while not list(Path().glob("r.y4m.*")) and process.poll() is None:
             time.sleep(0.01)
         process.send_signal(number)
         assert process.wait(30) == 128 + number and b"Traceback" not in process.stderr.read()

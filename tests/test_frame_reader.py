@@ -24,6 +24,7 @@ from segcodec.codec import (
     read_info,
     to_rgb,
 )
+from segcodec.codec.decoder.sequence import Decoder
 
 FORMAT = VideoFormat(24, 16)
 COUNT = 90
@@ -67,6 +68,23 @@ def test_rgb_frames_are_arrays_and_slices_are_stacks(bits):
     np.testing.assert_array_equal(reader[7], expected[7], strict=True)
     np.testing.assert_array_equal(reader[48:52], np.array(expected[48:52]), strict=True)
     assert reader[3:3].shape == (0, 16, 24, 3)
+
+
+def test_it_decodes_little_more_than_it_is_asked_for(monkeypatch):
+    reader, groups, counts = FrameReader(coded()[0], threads=1), Decoder.groups, []
+
+    def counting(*arguments):
+        for group, frames in groups(*arguments):
+            counts.append(sum(frame is not None for frame in frames))
+            yield group, frames
+
+    monkeypatch.setattr(Decoder, "groups", counting)
+    reader[87]
+    assert sum(counts) <= 9  # of the 38 from its key frame on
+    counts.clear()
+    for index in range(COUNT):
+        reader[index]
+    assert sum(counts) < 1.5 * COUNT
 
 
 def test_a_version_1_stream():
