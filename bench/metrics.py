@@ -12,10 +12,8 @@ import numpy as np
 from segcodec.bench import perceptual
 from segcodec.bench.clips import Source
 from segcodec.bench.colours import as_reference
-from segcodec.bench.ms_ssim import SHRINK as MS_SSIM_SHRINK
-from segcodec.bench.ms_ssim import ms_ssim
-from segcodec.bench.vmaf import MIN_SIDE as VMAF_MIN_SIDE
-from segcodec.bench.vmaf import Vmaf
+from segcodec.bench.similarity import SHRINK, WINDOW, ms_ssim, ssim, window_size
+from segcodec.bench.vmaf import Vmaf, vmaf_refusal
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.extras import require
 from segcodec.codec.video import VideoFormat
@@ -35,8 +33,7 @@ STANDARD = tuple(name for name in METRICS if name not in perceptual.NAMES)  # wh
 SCORES = tuple(score for scores in METRICS.values() for score in scores)
 _VMAFS = ("vmaf", "vmaf-neg")
 MAX_DB = 100.0  # stands for no error at all, which has no finite value
-WINDOW = 11
-MS_SSIM_MIN_SIDE = 2 * MS_SSIM_SHRINK + 1
+MS_SSIM_MIN_SIDE = 2 * SHRINK + 1
 
 Scores = dict[str, float]
 
@@ -89,7 +86,7 @@ def measure(
     previous_error = None
     learned = perceptual.Perceptual(format, metrics)
     with ExitStack() as stack:
-        models = [METRICS[name][0] for name in _VMAFS if name in metrics and side >= VMAF_MIN_SIDE]
+        models = [METRICS[name][0] for name in _VMAFS if name in metrics and not vmaf_refusal(format)]
         vmaf = stack.enter_context(Vmaf(format, models)) if models else None
         for original, copy in pairs:
             errors = [b.astype(np.int32) - a for a, b in zip(original, copy, strict=True)]
@@ -99,7 +96,7 @@ def measure(
             if "ssim" in metrics:
                 row["ssim"] = ssim(original[0], copy[0], peak)
             if "ms-ssim" in metrics and side >= MS_SSIM_MIN_SIDE:
-                row["ms_ssim"] = ms_ssim(original[0], copy[0], peak, _window(side, MS_SSIM_SHRINK))
+                row["ms_ssim"] = ms_ssim(original[0], copy[0], peak)
             if "temporal" in metrics and previous_error is not None:
                 row["temporal_psnr"] = psnr(errors[0] - previous_error, peak)
             if vmaf:
@@ -116,15 +113,15 @@ def treatments(format: VideoFormat, frames: int, metrics: Collection[str]) -> li
     """How the metrics depart from their definitions on a small or short clip."""
     side = min(format.width, format.height)
     notes = []
-    if "ssim" in metrics and (window := _window(side)) < WINDOW:
+    if "ssim" in metrics and side < WINDOW:
         notes.append(f"SSIM mirrors the frame's edges, which are closer than its {WINDOW}-sample window")
     if "ms-ssim" in metrics:
         if side < MS_SSIM_MIN_SIDE:
             notes.append(f"no MS-SSIM: it needs {MS_SSIM_MIN_SIDE} samples a side")
-        elif (window := _window(side, MS_SSIM_SHRINK)) < WINDOW:
+        elif (window := window_size(side, SHRINK)) < WINDOW:
             notes.append(f"MS-SSIM uses a window of {window}, not {WINDOW}, to fit the frame")
-    if set(_VMAFS) & set(metrics) and side < VMAF_MIN_SIDE:
-        notes.append(f"no VMAF: it needs {VMAF_MIN_SIDE} samples a side")
+    if set(_VMAFS) & set(metrics) and (reason := vmaf_refusal(format)):
+        notes.append(f"no VMAF: {reason}")
     if "temporal" in metrics and frames < 2:
         notes.append("no temporal PSNR: it needs two frames")
     return notes + perceptual.treatments(format, frames, metrics)
@@ -141,26 +138,6 @@ def psnr(error: np.ndarray, peak: int) -> float:
 
 def weighted_psnr(y: float, u: float | None = None, v: float | None = None) -> float:
     return y if u is None or v is None else (6 * y + u + v) / 8
-
-
-def ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
-    from skimage.metrics import structural_similarity
-
-    return float(
-        structural_similarity(
-            a,
-            b,
-            win_size=_window(min(a.shape)),
-            data_range=peak,
-            gaussian_weights=True,
-            use_sample_covariance=False,
-        )
-    )
-
-
-def _window(side: int, shrink: int = 1) -> int:
-    """The largest odd window, up to the standard one, that fits a side once it has been shrunk."""
-    return min(WINDOW, (side - 1) // shrink + 1 - ((side - 1) // shrink) % 2)
 
 
 def _pairs(

@@ -32,7 +32,7 @@ Progress = Callable[[str, int, int], None]  # what is going on, jobs done, jobs 
 WARM_UP_SIDE, WARM_UP_FRAMES = 64, 3
 # The modules whose code decides a score. When one changes, the cached streams are scored again.
 _MEASURING = (
-    "backbones clips crops distributions metrics ms_ssim perceptual process runner stopwatch vmaf".split()
+    "backbones clips crops distributions metrics perceptual process runner similarity stopwatch vmaf".split()
 )
 
 

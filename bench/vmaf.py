@@ -16,10 +16,18 @@ import numpy as np
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.pixels import to_picture
 
-MIN_SIDE = 32  # libvmaf crashes the process on smaller frames
+# On other frames libvmaf crashes the process, or reads unset memory and so gives random scores.
+MIN_SIDE, BAD_WIDTHS = 37, range(65, 69)
 RETRIES = 250
 TIME_BASE = Fraction(1, 25)
 MODELS = {"vmaf": "vmaf_v0.6.1", "vmaf_neg": "vmaf_v0.6.1neg"}  # by score
+
+
+def vmaf_refusal(format: VideoFormat) -> str:
+    """Why such frames get no score, or nothing."""
+    if min(format.width, format.height) < MIN_SIDE:
+        return f"it needs {MIN_SIDE} samples a side"
+    return f"libvmaf is unreliable at a width of {format.width}" if format.width in BAD_WIDTHS else ""
 
 
 class Vmaf:

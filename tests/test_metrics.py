@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 from clips import real_clip, write_clip
 from scipy.ndimage import gaussian_filter
+from skimage.metrics import structural_similarity
 
 from segcodec.bench import metrics
 from segcodec.bench.clips import Source, write_video
@@ -98,6 +99,17 @@ def test_ssim_is_wangs_formula_and_near_ffmpegs(footage, depth):
 
 
 @pytest.mark.parametrize(
+    ("width", "height", "window"), [(170, 140, 11), (11, 12, 11), (30, 10, 9), (4, 6, 3), (1, 2, 1)]
+)
+def test_ssim_equals_scikit_images(width, height, window):
+    format, frames = real_clip(1, VideoFormat(width, height, "400"))
+    copies = noisy(format, frames, 5)
+    options = {"win_size": window, "gaussian_weights": True, "use_sample_covariance": False}
+    theirs = structural_similarity(frames[0][0], copies[0][0], data_range=255, **options)
+    assert scores(format, frames, copies, ["ssim"]).means["ssim"] == pytest.approx(theirs, abs=1e-9)
+
+
+@pytest.mark.parametrize(
     ("width", "height", "depth", "window"),
     [(192, 176, 8, 11), (177, 163, 10, 11), (99, 70, 12, 5), (33, 41, 8, 3)],
 )
@@ -153,8 +165,9 @@ def test_temporal_psnr_tells_flicker_from_a_steady_error():
         (VideoFormat(1, 1), {"ms_ssim", "vmaf", "vmaf_neg"}),
         (VideoFormat(16, 16, "444", 12), {"ms_ssim", "vmaf", "vmaf_neg"}),
         (VideoFormat(200, 2, "422", 10), {"ms_ssim", "vmaf", "vmaf_neg"}),
-        (VideoFormat(32, 32), {"ms_ssim"}),
-        (VideoFormat(33, 35, "400", 11), {"psnr_u", "psnr_v"}),
+        (VideoFormat(36, 36), {"vmaf", "vmaf_neg"}),
+        (VideoFormat(66, 48), {"vmaf", "vmaf_neg"}),
+        (VideoFormat(37, 39, "400", 11), {"psnr_u", "psnr_v"}),
         (VideoFormat(161, 160, "422"), set()),
     ],
     ids=lambda value: metrics.layout(value) if isinstance(value, VideoFormat) else "",
@@ -222,7 +235,7 @@ def test_colours_that_may_differ_get_a_note_and_keep_their_samples(first, second
 
 
 def test_a_stream_scores_as_its_decoded_video(segcodec):
-    write_clip(Path("a.y4m"), *real_clip(2, VideoFormat(32, 32)))
+    write_clip(Path("a.y4m"), *real_clip(2, VideoFormat(48, 48)))
     segcodec("encode", "a.y4m", "-o", "a.sgc", "--preset", "fast", "--recon", "b.y4m")
     stream, decoded = (segcodec("compare", "a.y4m", name, "--json").stdout for name in ("a.sgc", "b.y4m"))
     assert stream == decoded and 25 < json.loads(stream)["psnr_y"] < 60

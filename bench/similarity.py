@@ -1,4 +1,4 @@
-"""Multi-scale SSIM (Wang, Simoncelli and Bovik, 2003), with the conventions of pytorch-msssim."""
+"""SSIM (Wang et al., 2004) and MS-SSIM (2003), with the values of scikit-image and of pytorch-msssim."""
 
 import math
 
@@ -7,20 +7,36 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 WEIGHTS = (0.0448, 0.2856, 0.3001, 0.2363, 0.1333)  # of each scale, from the finest
 SHRINK = 2 ** (len(WEIGHTS) - 1)  # between the first scale and the last
-SIGMA = 1.5
+WINDOW, SIGMA = 11, 1.5
 LUMINANCE_FLOOR, CONTRAST_FLOOR = 0.01**2, 0.03**2  # C1 and C2, for samples from 0 to 1
 _STRIP = 64  # rows at a time, so that the work stays in the CPU's cache
 
 
-def ms_ssim(a: np.ndarray, b: np.ndarray, peak: int, window_size: int) -> float:
-    window = np.exp(-((np.arange(window_size) - window_size // 2) ** 2) / (2 * SIGMA**2))
-    window = (window / window.sum()).astype(np.float32)
+def window_size(side: int, shrink: int = 1) -> int:
+    """The largest odd window, up to the standard one, that fits a side once it has been shrunk."""
+    return min(WINDOW, (side - 1) // shrink + 1 - ((side - 1) // shrink) % 2)
+
+
+def ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
+    """A frame that is smaller than the window is mirrored to fill it."""
+    margin = (WINDOW - window_size(min(a.shape))) // 2
+    pair = np.array([np.pad(plane, margin, "symmetric") for plane in (a, b)]) / peak
+    return _similarity(pair, _gaussian(WINDOW), with_luminance=True)
+
+
+def ms_ssim(a: np.ndarray, b: np.ndarray, peak: int) -> float:
+    window = _gaussian(window_size(min(a.shape), SHRINK)).astype(np.float32)
     pair = np.array([a, b], np.float32) / np.float32(peak)
     factors = []
     for scale in range(len(WEIGHTS)):
         pair = _halved(pair) if scale else pair
         factors.append(_similarity(pair, window, with_luminance=scale == len(WEIGHTS) - 1))
     return math.prod(max(factor, 0) ** weight for factor, weight in zip(factors, WEIGHTS, strict=True))
+
+
+def _gaussian(size: int) -> np.ndarray:
+    window = np.exp(-((np.arange(size) - size // 2) ** 2) / (2 * SIGMA**2))
+    return window / window.sum()
 
 
 def _halved(pair: np.ndarray) -> np.ndarray:
