@@ -5,6 +5,7 @@ import pytest
 from clips import real_clip
 from filter_frames import apply_filters, coded_frame, plane_of, planes_of, samples_of, window_on
 
+from segcodec.codec.encoder.effort import Effort
 from segcodec.codec.encoder.filters.alf import coarse_covariances, new_stage, unit_errors
 from segcodec.codec.encoder.filters.chain import FilterSearch
 from segcodec.codec.encoder.filters.options import choose_units, new_goal
@@ -184,7 +185,7 @@ def search(video, weight, inherited=(), effort=1, **options):
 
     before, weights = error(), np.full((3, state.height // 8, state.width // 8), weight, np.float32)
     filters, writer = (
-        FilterSearch(state, Tables(), source, weights, effort).run(list(inherited)),
+        FilterSearch(state, Tables(), source, weights, Effort(filter_effort=effort)).run(list(inherited)),
         prepared(new_writer(9999)),
     )
     assert code_filters(writer, state, Tables(), filters, list(inherited)) == filters

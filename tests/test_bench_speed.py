@@ -21,7 +21,7 @@ def test_each_stage_is_found_on_the_side_that_has_it(tmp_path):
     for stage in ("Lookahead", "Temporal filter", "Search"):
         assert found[stage] == (True, False)
     assert found["Block syntax"] == found["Loop filters"] == (True, True)
-    assert found["CDEF"][0] and found["ALF"][0]
+    assert found["CDEF search"] == found["ALF search"] == (True, False) and found["Reconstruction"][1]
 
 
 @pytest.mark.parametrize(

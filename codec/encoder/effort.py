@@ -30,7 +30,9 @@ class Effort(Record):
     precisions: int
     affine_rounds: int
     filter_effort: int
-    seda_price: float  # what a decoder's time on SEDA must gain in a frame, as a share of `anchor_size`
+    # What a decoder's time on a whole frame must gain, as a share of the frame's `anchor_size`.
+    wiener_price: float  # for luma. The other planes and CDEF are priced by their time against that
+    seda_price: float  # for seda-light
 
 
 _BY_PRESET = {  # fast, medium, slow
@@ -55,7 +57,8 @@ _BY_PRESET = {  # fast, medium, slow
     "bi_rounds": (1, 1, 2),
     "precisions": (2, 4, 4),
     "affine_rounds": (1, 1, 2),
-    "seda_price": (0, 0.004, 0),
+    "wiener_price": (0.005, 0.004, 0),
+    "seda_price": (0, 0.0035, 0),
     "filter_effort": (0, 0, 1),
 }
 PRESET_EFFORTS = {

@@ -113,15 +113,9 @@ class FrameEncoder:
         self.observer.before_writing(frame, self.guidance, job.lanes[0])
         size = counted_bits(frame) // 8
         anchor_size = min((each.legacy.anchor_size for each in job.references), default=size)
+        tables, weights = job.chunk.profile.tables, np.asarray(self.guidance.weights)
         search = FilterSearch(
-            frame,
-            job.chunk.profile.tables,
-            self.plan.target,
-            np.asarray(self.guidance.weights),
-            self.effort.filter_effort,
-            job.network,
-            8 * anchor_size * self.effort.seda_price * (not slot.is_key),
-            self.observer,
+            frame, tables, self.plan.target, weights, self.effort, 8 * anchor_size, job.network, self.observer
         )
         legacy.filters = search.run(job.inherited_filters)
         payload = write_frame(job, frame, legacy.filters)

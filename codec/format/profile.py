@@ -26,7 +26,7 @@ class Profile:
         return bool(self.tools & Tool.REORDER) and not is_key
 
 
-_BY_VERSION: dict[int, dict[str, Any]] = {1: {}, 2: {"lossless_bands": True}}
+_BY_VERSION: dict[int, dict[str, Any]] = {1: {}, 2: {"lossless_bands": True, "row_pipeline": True}}
 
 
 def profile_of(header: "Header") -> Profile:

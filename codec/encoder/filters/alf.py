@@ -108,15 +108,17 @@ def _candidates(covariances: np.ndarray, known: list[Adjustment], count: int) ->
     return ranked[:count] + ([coded] if coded else [])
 
 
-def choose_alf(stage: Stage, tables: Tables, heritage: list[Adjustment], effort: int) -> Choice[Adjustment]:
-    source, component = stage.goal.source, component_of(stage.wiener.plane)
+def choose_alf(
+    stage: Stage, tables: Tables, heritage: list[Adjustment], effort: int, price: float
+) -> Choice[Adjustment]:
+    """`price` is what filtering all of luma must gain, in bits."""
+    frame, source, component = stage.frame, stage.goal.source, component_of(stage.wiener.plane)
     known = [Adjustment(tables, component, preset) for preset in range(PRESETS)] + heritage
     # Fewer samples than this would let coded filters fit their noise.
     sparsity = 3 if source.width * source.height > (200_000 if effort else 30_000) else 1
     candidates = _candidates(coarse_covariances(stage, sparsity), known, _TRIALS[effort])
     options = list(dict.fromkeys([known[0], *candidates]))
-    bits, grid = (
-        [_bits(option, heritage) for option in options],
-        unit_grid(stage.frame.width, stage.frame.height),
-    )
-    return choose_units(options, bits, unit_errors(stage, options), grid)
+    errors = unit_errors(stage, options)
+    errors[1:] += price * source.width * source.height / (frame.width * frame.height * stage.units)
+    bits = [_bits(option, heritage) for option in options]
+    return choose_units(options, bits, errors, unit_grid(frame.width, frame.height))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from segcodec.codec.encoder.effort import Effort
 from segcodec.codec.encoder.filters.alf import choose_alf, new_stage
 from segcodec.codec.encoder.filters.cdef import cdef_options, choose_cdef
 from segcodec.codec.encoder.filters.options import Goal, new_goal
@@ -20,15 +21,15 @@ from segcodec.codec.scheduler import spread
 
 @dataclass
 class FilterSearch:
-    """Minimises weighted squared error plus bits."""
+    """Minimises weighted squared error plus bits, plus a price on the time that a decoder takes."""
 
     frame: FrameState
     tables: Tables
     source: Picture
     weights: np.ndarray  # float32 [plane, height / 8, width / 8], in bits
-    effort: int  # 0 or 1
+    effort: Effort
+    anchor_bits: int = 0  # what the effort's prices are shares of
     network: Network | None = None
-    seda_price: float = 0.0
     observer: Observer = NOBODY
 
     def run(self, inherited: list[LoopFilters]) -> LoopFilters:
@@ -48,16 +49,19 @@ class FilterSearch:
 
     def _choose(self, step: Step, filters: LoopFilters, goals: Goal) -> None:
         frame, planes = self.frame, range(self.frame.plane_count)
+        effort, price = self.effort.filter_effort, self.anchor_bits * self.effort.wiener_price
 
         def choose_wiener(plane: int) -> None:
             stage = new_stage(frame, self.tables, plane, goals[plane])
             self.observer.before_wiener(stage)
-            filters.alf[plane] = choose_alf(stage, self.tables, filters.heritage[plane], self.effort)
+            filters.alf[plane] = choose_alf(stage, self.tables, filters.heritage[plane], effort, price)
 
         if step == Step.CDEF:
-            filters.cdef[: len(planes)] = choose_cdef(frame, goals, cdef_options(frame.tools, self.effort))
+            filters.cdef[: len(planes)] = choose_cdef(frame, goals, cdef_options(frame.tools, effort), price)
         elif step in (Step.LUMA_WIENER, Step.CHROMA_WIENER):
             spread(choose_wiener, planes[:1] if step == Step.LUMA_WIENER else planes[1:])
         elif step == Step.SEDA and self.network:  # which also applies it, from the corrections that it tried
             own, grid = [goals[plane] for plane in planes], unit_grid(frame.width, frame.height)
-            filters.seda[: len(planes)] = choose_seda(frame, self.network, own, grid, self.seda_price)
+            filters.seda[: len(planes)] = choose_seda(
+                frame, self.network, own, grid, self.anchor_bits * self.effort.seda_price
+            )
