@@ -4,17 +4,19 @@ import inspect
 import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
 import click
 
+from segcodec.bench.replay import Recorder, replay
 from segcodec.codec.compiling import announcing_compiles
 from segcodec.codec.container import Group
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.encoder.sequence import encode_groups, stream_header
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.settings import GOPS, PRESETS, EncoderSettings
+from segcodec.codec.settings import GOPS, MAX_THREADS, PRESETS, EncoderSettings
 from segcodec.codec.video import open_video
 from segcodec.kernels.native.functions import Unit
 
@@ -78,22 +80,34 @@ def _print_table(profiles: dict[str, dict[str, float]], frames: int) -> None:
         click.echo(stage.ljust(18) + "".join(cell.rjust(18) for cell in cells))
 
 
-def _run(clip: str, count: int, settings: EncoderSettings) -> None:
+def _print_speed_ups(side: str, work: Callable[[], object], cores: int) -> None:
+    recorder = Recorder(cores)
+    with recorder.recording(f"segcodec.codec.{side.lower()}.sequence"):
+        work()
+    alone, python = (sum(sum(step.times[::stride]) for step in recorder.steps) for stride in (1, 2))
+    counts = [*(count for count in (2, 4, 8, 16, 32) if count < cores), cores]
+    gains = ", ".join(f"{alone / replay(recorder.steps, count):.1f} on {count}" for count in counts)
+    click.echo(f"{side}: {alone:.2f} s, {python / alone:.1%} in Python. Simulated speed-up: {gains}")
+
+
+def _run(clip: str, count: int, settings: EncoderSettings, cores: int) -> None:
     with open_video(clip, frames=count) as source:
         video, frames = source.format, list(source)
     header, groups = stream_header(video, settings), list[Group]()
     with announcing_compiles():  # so that compiling, linking and loading weights are not measured
         list(Decoder(header, 1).groups([group for group, _ in encode_groups(frames[:1], video, settings)]))
-    profiles = {
-        "Encoder": profile(
-            lambda: groups.extend(group for group, _ in encode_groups(frames, video, settings))
-        ),
-        "Decoder": profile(lambda: sum(1 for _ in Decoder(header, 1).groups(groups))),
+    settings = replace(settings, threads=cores)
+    sides: dict[str, Callable[[], object]] = {
+        "Encoder": lambda: groups.extend(group for group, _ in encode_groups(frames, video, settings)),
+        "Decoder": lambda: sum(1 for _ in Decoder(header, cores).groups(groups)),
     }
     click.echo(
         f"{video.width}x{video.height}, frames 0 to {len(frames) - 1}, {settings.preset}, QP {settings.qp}"
     )
-    _print_table(profiles, len(frames))
+    if cores == 1:
+        _print_table({side: profile(work) for side, work in sides.items()}, len(frames))
+    for side, work in sides.items() if cores > 1 else ():
+        _print_speed_ups(side, work, cores)
 
 
 @click.command()
@@ -102,10 +116,11 @@ def _run(clip: str, count: int, settings: EncoderSettings) -> None:
 @click.option("--qp", type=int, default=EncoderSettings.qp, show_default=True)
 @click.option("--gop", type=click.Choice(GOPS), default=EncoderSettings.gop, show_default=True)
 @click.option("--frames", type=click.IntRange(1), default=33, show_default=True)
-def main(clip: str, preset: str, qp: int, gop: str, frames: int) -> None:
+@click.option("--cores", type=click.IntRange(1, MAX_THREADS), default=1, help="Simulate so many instead.")
+def main(clip: str, preset: str, qp: int, gop: str, frames: int, cores: int) -> None:
     """Encode and decode the start of a clip on one thread, and time each stage."""
     try:
-        _run(clip, frames, EncoderSettings(qp=qp, preset=preset, gop=gop, threads=1))
+        _run(clip, frames, EncoderSettings(qp=qp, preset=preset, gop=gop, threads=1), cores)
     except (SegcodecError, OSError) as error:
         raise click.ClickException(str(error)) from None
 

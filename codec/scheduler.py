@@ -1,5 +1,6 @@
 """Runs tasks on a few threads, each once those that it depends on are done."""
 
+import enum
 import heapq
 import itertools
 import threading
@@ -15,8 +16,14 @@ Item = TypeVar("Item")
 _running = threading.local()  # in a scheduler's thread: the scheduler, and its current task
 
 
+class Rank(enum.IntEnum):
+    URGENT = 0
+    EARLY = 1
+    USUAL = 2
+
+
 class Task:
-    def __init__(self, number: int, work: Callable[[], None]) -> None:
+    def __init__(self, number: tuple[int, int], work: Callable[[], None]) -> None:
         self.number, self.work = number, work
         self.waits_for = 0
         self.followers: list[Task] = []
@@ -36,7 +43,7 @@ class Batch(Generic[Result]):
 
 
 class Scheduler:
-    """Of the tasks that are ready, the earliest submitted runs first. With one thread, `submit` runs them."""
+    """Of the ready tasks of the lowest rank, the oldest runs first. With one thread, `submit` runs them."""
 
     def __init__(self, threads: int) -> None:
         self.threads, self._numbers = threads, itertools.count()
@@ -65,8 +72,8 @@ class Scheduler:
         for thread in self._threads:
             thread.join()
 
-    def submit(self, work: Callable[[], None], after: Iterable[Task] = ()) -> Task:
-        task = Task(next(self._numbers), work)
+    def submit(self, work: Callable[[], None], after: Iterable[Task] = (), rank: Rank = Rank.USUAL) -> Task:
+        task = Task((rank, next(self._numbers)), work)
         if not self._threads:
             work()
             task.done = True
@@ -91,9 +98,9 @@ class Scheduler:
             raise task.error
 
     def call(self, work: Callable[[], Result]) -> Result:
-        """Waits for `work` as a task, in which it may `spread`."""
+        """Waits for `work` as an urgent task, in which it may `spread`."""
         results: list[Result] = []
-        self.wait(self.submit(lambda: results.append(work())))
+        self.wait(self.submit(lambda: results.append(work()), rank=Rank.URGENT))
         return results[0]
 
     def finished(self, batches: Iterator[Batch[Result]]) -> Iterator[Result]:
@@ -110,7 +117,8 @@ class Scheduler:
                 failure = error
             while pending and (
                 failure
-                or sum(len(each.tasks) for each in pending) - len(pending[0].tasks) >= len(self._threads)
+                or sum(len(each.tasks) for each in pending) - len(pending[0].tasks)
+                >= self.threads * (self.threads > 1)
             ):
                 for task in pending[0].tasks:
                     self.wait(task)
@@ -120,15 +128,20 @@ class Scheduler:
             if failure:
                 raise failure
 
-    def _share(self, work: Callable[[], None], helpers: int) -> None:
-        """Runs `work` here, and on other threads that come free before it ends."""
-        number = _running.task.number
-        tasks = [Task(number, work) for _ in range(min(helpers, len(self._threads) - 1))]
+    def share(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Works through the items here, and on other threads that come free before they are done."""
+        left, results, number = iter(list(enumerate(items))), {}, _running.task.number
+
+        def drain() -> None:
+            for index, item in left:
+                results[index] = work(item)
+
+        tasks = [Task(number, drain) for _ in range(min(len(items), self.threads) - 1)]
         with self._changed:
             for task in tasks:
                 heapq.heappush(self._ready, task)
             self._wake(len(tasks))
-        work()
+        drain()
         with self._changed:
             self._sharing += 1
             started = [task for task in tasks if task not in self._ready]
@@ -140,6 +153,7 @@ class Scheduler:
             self._wake(len(self._ready))
         for task in started:
             self.wait(task)
+        return [results[index] for index in range(len(items))]
 
     def _wake(self, threads: int) -> None:
         self._changed.notify(self.threads if self._sharing else threads)
@@ -178,14 +192,6 @@ class Scheduler:
 
 def spread(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
     """Like `map`, for independent pieces of work. Inside a task, the scheduler's other threads help."""
-    left, results = iter(list(enumerate(items))), {}  # which threads may share
-
-    def drain() -> None:
-        for index, item in left:
-            results[index] = work(item)
-
     if hasattr(_running, "scheduler") and len(items) > 1:
-        _running.scheduler._share(drain, len(items) - 1)
-    else:
-        drain()
-    return [results[index] for index in range(len(items))]
+        return _running.scheduler.share(work, items)
+    return list(map(work, items))

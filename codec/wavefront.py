@@ -3,17 +3,17 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from segcodec.codec.scheduler import Scheduler, Task
+from segcodec.codec.scheduler import Task
 
 
 class Wavefront:
     """A task takes up to `width` units of a row. Their bounds lean left, so it needs only one above."""
 
     def __init__(
-        self, scheduler: Scheduler, work: Callable[[int, int, int], None], across: int, width: int
+        self, submit: Callable[..., Task], work: Callable[[int, int, int], None], across: int, width: int
     ) -> None:
-        """`work` gets a row, a first column, and one past the last."""
-        self._scheduler, self._work, self._across, self._width = scheduler, work, across, width
+        """`submit` is a scheduler's. `work` gets a row, a first column, and one past the last."""
+        self._submit, self._work, self._across, self._width = submit, work, across, width
         self._above: dict[int, Task] = {}
         self.ends: list[Task] = []  # the last task of each row so far
 
@@ -22,7 +22,7 @@ class Wavefront:
         for step in range(row // width, (row + self._across - 1) // width + 1):
             left, right = max(step * width - row, 0), min((step + 1) * width - row, self._across)
             above = [self._above.get(step, self.ends[-1])] if row else []
-            tasks[step] = self._scheduler.submit(partial(self._work, row, left, right), [*above, *after])
+            tasks[step] = self._submit(partial(self._work, row, left, right), [*above, *after])
             after = [tasks[step]]
         self._above = tasks
         self.ends += after

@@ -6,21 +6,24 @@ Interpolated blocks are scratch blocks with PRECISE_BITS bits a sample, whatever
 import numpy as np
 
 from segcodec.kernels.native.functions import Constant, inline, unit
-from segcodec.kernels.native.memory import I16, I32, table
-from segcodec.kernels.plane import LANES, STRIDE
+from segcodec.kernels.native.memory import I16, I32, Order, table
+from segcodec.kernels.plane import LANES, MAX_BLOCK, STRIDE
 from segcodec.kernels.vector import (
     Vector,
     average,
     clip,
     convert,
+    interleave,
     lane_numbers,
     load,
+    load_rows,
     madd,
     prefetch,
     reinterpret,
     round_shift,
     scratch,
     select,
+    shuffle,
     store,
     zip_even,
     zip_odd,
@@ -52,6 +55,10 @@ LONG_TAPS = windowed_sinc(8, 4.3)
 SHORT_TAPS = windowed_sinc(4, 2.1)
 LONG_FILTER = tap_pairs(LONG_TAPS)
 SHORT_FILTER = tap_pairs(SHORT_TAPS)
+_COLUMN_AREA = 4 * (MAX_BLOCK + 4)
+# From four rows of eight samples, those under the first two taps of each row's outputs, and the last two.
+_pairs = np.add.outer(np.add.outer(8 * np.arange(4), np.arange(4)), np.arange(2)).ravel()
+_FIRST_PAIRS, _LAST_PAIRS = Order(_pairs), Order(_pairs + 2)
 
 
 @inline
@@ -133,6 +140,24 @@ def interpolate(
 
 
 @unit
+def interpolate_column(
+    out: I16, source: I16, stride: int, height: int, phase_x: int, phase_y: int, depth: int
+) -> None:
+    """Like `interpolate_roughly` for a width of 4, with the rows end to end. `height` is a multiple of 4."""
+    across, down, rows = SHORT_FILTER[phase_x], SHORT_FILTER[phase_y], scratch(np.int16, _COLUMN_AREA)
+    for y in range(-1, height + 2, 4):
+        samples = load_rows(source + (y * stride - 1), stride, 8, 4)
+        sums = madd(shuffle(samples, _FIRST_PAIRS), across[0]) + madd(
+            shuffle(samples, _LAST_PAIRS), across[1]
+        )
+        store(rows + 4 * (y + 1), round_shift(sums, TAP_BITS + depth - PRECISE_BITS))
+    for at in range(0, 4 * height, 16):
+        sums = madd(interleave(load(rows + at, 16), load(rows + at + 4, 16)), down[0])
+        sums += madd(interleave(load(rows + at + 8, 16), load(rows + at + 12, 16)), down[1])
+        store(out + at, min(round_shift(sums, TAP_BITS), 32000))
+
+
+@unit
 def interpolate_roughly(
     out: I16, source: I16, stride: int, width: int, height: int, phase_x: int, phase_y: int, depth: int
 ) -> None:
@@ -144,14 +169,19 @@ def interpolate_roughly(
 
 
 @inline
+def rounded_mean(a: Vector, b: Vector, depth: int) -> Vector:
+    """Of interpolated samples, as samples."""
+    mean = (a & b) + ((a ^ b) >> 1)  # rounded down, without overflow
+    return clip(round_shift(mean, PRECISE_BITS - depth), 0, (1 << depth) - 1)
+
+
+@inline
 def _round_mean(
     out: I16, first: I16, second: I16, width: int, height: int, depth: int, lanes: Constant
 ) -> None:
     for y in range(height):
         for at in range(y * STRIDE, y * STRIDE + width, lanes):
-            a, b = load(first + at, lanes), load(second + at, lanes)
-            mean = (a & b) + ((a ^ b) >> 1)  # rounded down, without overflow
-            store(out + at, clip(round_shift(mean, PRECISE_BITS - depth), 0, (1 << depth) - 1))
+            store(out + at, rounded_mean(load(first + at, lanes), load(second + at, lanes), depth))
 
 
 @unit

@@ -101,7 +101,7 @@ def test_prefilter_takes_out_noise():
     noisy = tuple(np.clip(each + random.normal(0, 4, each.shape), 0, 255).astype(np.uint8) for each in clean)
 
     def errors(setting):
-        picture, wanted = prefiltered(import_frame(noisy, video), video, setting), import_frame(clean, video)
+        picture, wanted = import_frame(*prefiltered(noisy, video, setting)), import_frame(clean, video)
         return np.array([np.std(picture.planes[i].origin - wanted.planes[i].origin) for i in range(3)])
 
     assert (errors(8) < errors(2)).all()

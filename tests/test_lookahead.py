@@ -10,17 +10,20 @@ from segcodec.codec import EncoderSettings, VideoFormat
 from segcodec.codec.encoder.lookahead.grouping import read_runs
 from segcodec.codec.encoder.lookahead.planning import Lookahead
 from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.encoder.sequence import stream_header
 from segcodec.codec.format.pictures import export_frame
 from segcodec.codec.format.structure import GROUP_LENGTH
+from segcodec.codec.scheduler import Scheduler
 
 FORMAT = VideoFormat(128, 64)
 
 
 def planned(frames, **settings):
     settings = EncoderSettings(**settings)
-    lookahead, runs = Lookahead(FORMAT, settings), [*read_runs(frames, FORMAT, settings), None]
+    runs = [*read_runs(frames, stream_header(FORMAT, settings), settings, Scheduler(1)), None]
+    lookahead = Lookahead(FORMAT, settings)
     groups = (lookahead.plan(run, following, settings.qp) for run, following in pairwise(runs))
-    return {plan.index: plan for plans in groups for plan in plans}
+    return {plan.source.index: plan for plans in groups for plan in plans}
 
 
 @pytest.mark.parametrize(("gop", "index"), [("random-access", 0), ("low-delay", 8)])
@@ -42,7 +45,7 @@ def test_the_temporal_filter_takes_noise_out_of_a_key_frame():
         )
         for _ in range(9)
     ]
-    target = export_frame(planned(noisy)[0].target, FORMAT)
+    target = export_frame(planned(noisy)[0].source.target, FORMAT)
     assert luma_psnr([target], [clean], FORMAT) > luma_psnr(noisy[:1], [clean], FORMAT) + 4
 
 

@@ -39,7 +39,7 @@ class FrameDecoder:
             self._start, [*after, *(each.task for each in job.references)]
         )
         width = -(-self.across // (min(lanes, self.scheduler.threads) + 1))
-        front = Wavefront(self.scheduler, self._read_run, self.across, width)
+        front = Wavefront(submit, self._read_run, self.across, width)
         for top in range(0, self.rows, self.band):
             bottom = min(top + self.band, self.rows)
             if lanes == 1 or self.scheduler.threads == 1:

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -22,7 +23,7 @@ from segcodec.codec.encoder.writing import choose_reach, counted_bits, write_fra
 from segcodec.codec.format.pictures import finish_rows, new_cursors, new_output
 from segcodec.codec.format.structure import Slot
 from segcodec.codec.format.tools import Aid
-from segcodec.codec.scheduler import Scheduler, Task
+from segcodec.codec.scheduler import Rank, Scheduler, Task
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.syntax.headers import FrameHeader
 from segcodec.codec.video.format import Frame
@@ -30,6 +31,7 @@ from segcodec.codec.wavefront import Wavefront
 from segcodec.kernels.cdef import analyse_directions
 
 _RUN = 2  # units in a task of the search: one would leave many threads waiting for the GIL
+_EARLY_LAYERS = 2
 _workspaces = threading.local()
 
 
@@ -63,27 +65,30 @@ class FrameEncoder:
         """Writes the frame's header, so frames are made in coding order."""
         self.plan, self.effort, self.observer = plan, effort, observer
         qp, qps, weights = allocate(plan.qps, chunk.stream.format)
-        self.guidance = Guidance(
-            source=plan.target, weights=weights, qps=qps, vectors=plan.vectors, advised=Aid.GNN in aids
-        )
+        self.guidance = Guidance(weights=weights, qps=qps, vectors=plan.vectors, advised=Aid.GNN in aids)
         self.job = chunk.add_frame(
             coder, slot, FrameHeader(qp, bool((qps != qp).any()), choose_reach(plan.vectors))
         )
         self.rows, self.across = chunk.grid
 
     def submit(self, scheduler: Scheduler, deliver: Callable[[EncodedFrame], None]) -> Task:
-        start = scheduler.submit(self._start, [each.task for each in self.job.references])
-        front = Wavefront(
-            scheduler, self._search, self.across, _RUN if scheduler.threads > 1 else self.across
+        # The frames that the others wait for go first, even before those of the last group.
+        submit = partial(
+            scheduler.submit, rank=Rank.EARLY if self.job.coded.slot.layer <= _EARLY_LAYERS else Rank.USUAL
         )
+        start = submit(self._start, [each.task for each in self.job.references])
+        front = Wavefront(submit, self._search, self.across, _RUN if scheduler.threads > 1 else self.across)
         for _ in range(self.rows):
             front.submit_row([start])
-        self.job.coded.task = scheduler.submit(lambda: deliver(self._finish()), front.ends[-1:])
+        self.job.coded.task = submit(lambda: deliver(self._finish()), front.ends[-1:])
         return self.job.coded.task
 
     def _start(self) -> None:
         self.frame, guidance = self.job.start(), self.guidance
-        guidance.angles, guidance.variances = analyse_directions(self.plan.target.planes[0], self.frame.depth)
+        guidance.source = self.plan.source.target
+        guidance.angles, guidance.variances = analyse_directions(
+            self.guidance.source.planes[0], self.frame.depth
+        )
         if guidance.advised:
             self._prepare_advice()
         self.cursors, self.counters = new_cursors(self.frame), Coder(self.rows)
@@ -95,7 +100,7 @@ class FrameEncoder:
         shapes = {each.slot.order: each.legacy.shapes for each in self.job.references}
         guidance.earlier = np.array([shapes[orders[0]] for orders in slot.lists if orders], np.int8)
         guidance.cells, guidance.advisor = (
-            measure_cells(self.frame, self.plan.target, self.plan.vectors),
+            measure_cells(self.frame, self.guidance.source, self.plan.vectors),
             new_advisor(),
         )
         embed_graph(guidance, self.frame)
@@ -115,7 +120,14 @@ class FrameEncoder:
         anchor_size = min((each.legacy.anchor_size for each in job.references), default=size)
         tables, weights = job.chunk.profile.tables, np.asarray(self.guidance.weights)
         search = FilterSearch(
-            frame, tables, self.plan.target, weights, self.effort, 8 * anchor_size, job.network, self.observer
+            frame,
+            tables,
+            self.guidance.source,
+            weights,
+            self.effort,
+            8 * anchor_size,
+            job.network,
+            self.observer,
         )
         legacy.filters = search.run(job.inherited_filters)
         payload = write_frame(job, frame, legacy.filters)
@@ -128,5 +140,5 @@ class FrameEncoder:
         finish_rows(output, frame.picture, 0, frame.height, job.coded.is_referred_to)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
         return EncodedFrame(
-            payload, shown, FrameStats(self.plan.index, kind, slot.layer, frame.qp, len(payload))
+            payload, shown, FrameStats(self.plan.source.index, kind, slot.layer, frame.qp, len(payload))
         )

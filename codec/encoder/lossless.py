@@ -10,7 +10,6 @@ from segcodec.codec.container.wire import varints
 from segcodec.codec.encoder.frame import FrameStats
 from segcodec.codec.encoder.lookahead.grouping import Run
 from segcodec.codec.encoder.lookahead.sources import Source
-from segcodec.codec.format.pictures import export_frame
 from segcodec.codec.lossless.bands import MAX_VECTOR
 from segcodec.codec.lossless.frames import LosslessChunk
 from segcodec.codec.scheduler import Batch, Scheduler, Task
@@ -42,7 +41,7 @@ class _ChunkEncoder:
         frame = self.chunk.add_frame(coders)
 
         def prepare() -> None:
-            shown[place] = export_frame(source.picture, self.video)
+            shown[place] = source.frame
             frame.picture.fill(shown[place])
             if earlier:
                 fields = [source.motion(other).vectors for other in (earlier[0], earlier[-1])]

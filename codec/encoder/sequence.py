@@ -16,7 +16,6 @@ from segcodec.codec.encoder.lossless import lossless_batches
 from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.rate.control import Aim, GroupCost, RateControl
 from segcodec.codec.encoder.writing import new_frame_writer
-from segcodec.codec.format.profile import profile_of
 from segcodec.codec.format.tables import TABLE_IDS
 from segcodec.codec.format.tools import Tool, enabled
 from segcodec.codec.networks.model import Model, read_model, shipped_model
@@ -88,19 +87,21 @@ class _Encoder:
         looks_ahead = rate or self.settings.gop == "random-access"
         for run, following in pairwise(chain(runs, [None])) if looks_ahead else zip(runs, repeat(None)):
             assert run is not None
-            aim = rate.choose(partial(lookahead.forecasts, run, following)) if rate else None
+            forecasts = partial(lookahead.forecasts, run, following)
+            aim = self.scheduler.call(partial(rate.choose, forecasts)) if rate else None
             if group := next(done, None):
                 batch = Batch((group, list[Frame]()), [])
             elif aim:
                 batch = self._meet(aim, run, partial(lookahead.plan, run, following))
             else:
-                plans = self.scheduler.call(partial(lookahead.plan, run, following, self.settings.qp))
-                batch = self._submit(run.is_key, plans, self.on_frame)
+                batch = self._submit(
+                    run, partial(lookahead.plan, run, following, self.settings.qp), self.on_frame
+                )
             if rate and aim:
                 rate.record(aim, batch.result[0].payloads)
             yield batch
             # More frames are read only once most of these have been let go.
-            del run
+            del run, forecasts
             for task in batch.tasks[: -_FRAMES_AHEAD * thread_count(self.settings.threads)]:
                 self.scheduler.wait(task)
 
@@ -108,8 +109,7 @@ class _Encoder:
         """Codes a group to its end, as the next one's QP depends on its size, and again if it misses."""
         while True:
             start, held = None if run.is_key else self.chunk.branch(), list[FrameStats]()
-            plans = self.scheduler.call(partial(plan, aim.qp))
-            batch = self._submit(run.is_key, plans, self.on_frame if aim.is_final else held.append)
+            batch = self._submit(run, partial(plan, aim.qp), self.on_frame if aim.is_final else held.append)
             for task in batch.tasks:
                 self.scheduler.wait(task)
             if not aim.try_again(batch.result[0].payloads):
@@ -118,13 +118,14 @@ class _Encoder:
                 return batch
             self.chunk = start or self.chunk
 
-    def _submit(self, is_key: bool, plans: list[FramePlan], on_frame: OnFrame) -> Batch[_Result]:
-        if is_key:
+    def _submit(self, run: Run, planner: Callable[[], list[FramePlan]], on_frame: OnFrame) -> Batch[_Result]:
+        plans = self.scheduler.call(planner)
+        if run.is_key:
             self.chunk = Chunk(self.stream, self.header, self.networks)
         group, shown, first = (
-            Group(is_key, [b""] * len(plans)),
+            Group(run.is_key, [b""] * len(plans)),
             list[Frame]([()] * len(plans)),
-            min(plan.index for plan in plans),
+            min(plan.source.index for plan in plans),
         )
 
         def deliver(number: int, frame: EncodedFrame) -> None:
@@ -162,8 +163,8 @@ def encode_groups(
     parts = ("lossless",) if settings.lossless else ("walk", "syntax", "recon", "networks", "encoder")
     link_packages("segcodec.kernels", *(f"segcodec.codec.{name}" for name in parts))
     stream = stream_header(video, settings)
-    runs, done = read_runs(frames, video, settings, profile_of(stream).references), iter(done)
     with Scheduler(thread_count(settings.threads)) as scheduler:
+        runs, done = read_runs(frames, stream, settings, scheduler), iter(done)
         if settings.lossless:
             yield from ((group, []) for group, _ in zip(done, runs, strict=False))
             yield from _checked(scheduler.finished(lossless_batches(runs, stream, scheduler, on_frame)))

@@ -1,5 +1,7 @@
 """Allocating the codec's pictures and frame states, and converting to and from the user's frames."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from segcodec.codec.format.profile import Profile
@@ -20,7 +22,7 @@ from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import I64, U8, Record, columns, embed
 from segcodec.kernels.native.recycling import recycled
-from segcodec.kernels.plane import MARGIN, export_rows, extend_borders, extend_rows, new_plane
+from segcodec.kernels.plane import MARGIN, Plane, export_rows, extend_borders, extend_rows, new_plane
 
 _NO_MOTION = columns(Motion(reference=-1)).tobytes()
 
@@ -44,22 +46,30 @@ def unit_grid(width: int, height: int) -> tuple[int, int]:
 
 def new_picture(video: VideoFormat) -> Picture:
     width, height = coded_size(video)
+    return picture_of(new_plane(width >> x, height >> y) for x, y in plane_shifts(video))
+
+
+def import_plane(samples: np.ndarray, video: VideoFormat, index: int) -> Plane:
+    """One of a user's planes at the coded size and depth, with its margins filled."""
+    (coded_width, coded_height), (shift_x, shift_y) = coded_size(video), plane_shifts(video)[index]
+    plane, (height, width) = new_plane(coded_width >> shift_x, coded_height >> shift_y), samples.shape
+    own = plane.origin
+    np.left_shift(samples, coded_depth(video) - video.depth, out=own[:height, :width], dtype=np.int16)
+    own[:height, width:] = own[:height, width - 1 : width]
+    own[height:] = own[height - 1]
+    extend_borders(plane)
+    return plane
+
+
+def picture_of(planes: Iterable[Plane]) -> Picture:
     picture = Picture()
-    for index, (shift_x, shift_y) in enumerate(plane_shifts(video)):
-        picture.planes[index] = new_plane(width >> shift_x, height >> shift_y)
+    for index, plane in enumerate(planes):
+        picture.planes[index] = plane
     return picture
 
 
 def import_frame(frame: Frame, video: VideoFormat) -> Picture:
-    """A user's frame at the coded size and depth, with its margins filled."""
-    picture = new_picture(video)
-    for index, samples in enumerate(frame):
-        plane, (height, width) = picture.planes[index].origin, samples.shape
-        np.left_shift(samples, coded_depth(video) - video.depth, out=plane[:height, :width], dtype=np.int16)
-        plane[:height, width:] = plane[:height, width - 1 : width]
-        plane[height:] = plane[height - 1]
-        extend_borders(picture.planes[index])
-    return picture
+    return picture_of(import_plane(samples, video, index) for index, samples in enumerate(frame))
 
 
 class Output(Record):

@@ -13,9 +13,10 @@ from segcodec.codec.container import Group
 from segcodec.codec.encoder.frame import FrameStats
 from segcodec.codec.encoder.jobs.workers import connect
 from segcodec.codec.encoder.lookahead.grouping import key_interval, read_runs
-from segcodec.codec.encoder.sequence import OnFrame, encode_groups
+from segcodec.codec.encoder.sequence import OnFrame, encode_groups, stream_header
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.networks.names import shipped_id
+from segcodec.codec.scheduler import Scheduler
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.format import Frame, VideoFormat
 
@@ -51,7 +52,8 @@ def _chunks(
             yield frame
 
     first = 0
-    for start in (run.sources[0].index for run in read_runs(noted(), video, settings) if run.is_key):
+    runs = read_runs(noted(), stream_header(video, settings), settings, Scheduler(1))
+    for start in (run.sources[0].index for run in runs if run.is_key):
         if start:
             yield first, [held.popleft() for _ in range(start - first)]
         first = start

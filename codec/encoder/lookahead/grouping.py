@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import chain, pairwise, starmap
 
+from segcodec.codec.container import Header
 from segcodec.codec.encoder.lookahead.prefilter import prefiltered
 from segcodec.codec.encoder.lookahead.scenes import mark_cuts
-from segcodec.codec.encoder.lookahead.sources import Source
+from segcodec.codec.encoder.lookahead.sources import Recent, Source
 from segcodec.codec.encoder.tuning import TUNING
-from segcodec.codec.format.pictures import coded_depth, import_frame
-from segcodec.codec.format.profile import Profile
+from segcodec.codec.format.profile import profile_of
 from segcodec.codec.format.structure import GROUP_LENGTH, LOW_DELAY_PERIOD, Slot, Structure
 from segcodec.codec.format.tools import Aid, enabled
+from segcodec.codec.scheduler import Scheduler
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.format import Frame, VideoFormat
 
@@ -84,19 +85,17 @@ def _with_durations(frames: Iterable[Frame], video: VideoFormat) -> Iterator[tup
 
 
 def read_runs(
-    frames: Iterable[Frame],
-    video: VideoFormat,
-    settings: EncoderSettings,
-    references: int = Profile.references,
+    frames: Iterable[Frame], stream: Header, settings: EncoderSettings, scheduler: Scheduler
 ) -> Iterator[Run]:
+    video, recent, references = stream.format, Recent(), profile_of(stream).references
+
     def read(index: int, frame: Frame, seconds: float = 0.0) -> Source:
-        picture = prefiltered(import_frame(frame, video), video, settings.prefilter)
-        return Source(index, picture, coded_depth(video), seconds)
+        return Source(index, *prefiltered(frame, video, settings.prefilter), recent, seconds)
 
     numbered = _with_durations(frames, video) if settings.bitrate else enumerate(frames)
     sources: Iterable[Source] = starmap(read, numbered)
     if Aid.SCENECUT in usable_aids(settings):
-        sources = mark_cuts(sources)
+        sources = mark_cuts(sources, scheduler)
     known: dict[int, Source] = {}
     for group in _divide(sources, video, settings):
         if group is None:

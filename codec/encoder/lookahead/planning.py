@@ -1,25 +1,27 @@
 """Preparing each frame with knowledge of those that follow."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
 from segcodec.codec.encoder.lookahead.allocation import masking_offsets, qp_offsets
 from segcodec.codec.encoder.lookahead.grouping import Run, nearest_references, usable_aids
-from segcodec.codec.encoder.lookahead.propagation import Link, Propagation, propagate
+from segcodec.codec.encoder.lookahead.propagation import Propagation, hand_back, inheritance
 from segcodec.codec.encoder.lookahead.sources import Source
 from segcodec.codec.encoder.lookahead.temporal_filter import filtered_picture
 from segcodec.codec.encoder.rate.control import Forecast
 from segcodec.codec.encoder.rate.forecast import forecast
 from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
 from segcodec.codec.format.pictures import coded_depth, coded_size
-from segcodec.codec.format.state import Picture
 from segcodec.codec.format.structure import TOP_LAYER, Slot
 from segcodec.codec.format.tools import Aid
 from segcodec.codec.scheduler import spread
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.format import VideoFormat
+from segcodec.kernels.motion_field import Field
 from segcodec.kernels.plane import Plane
 
 _OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a QP gives like quality in each
@@ -27,22 +29,40 @@ _OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a
 
 @dataclass
 class FramePlan:
-    index: int  # in the input
-    target: Picture
+    source: Source
     qps: np.ndarray  # unrounded, for each 16x16 cell
     vectors: np.ndarray  # [list][16x16 cell][axis], towards each list's first reference
 
 
 def _original(source: Source) -> Plane:
-    return source.picture.planes[0]
+    return source.plane(0)
 
 
 def _target(source: Source) -> Plane:
-    return source.target.planes[0]
+    return source.filtered.planes[0] if source.filtered else source.plane(0)
 
 
 def _window(run: Run, following: Run | None) -> list[Run]:
     return [run] if following is None or following.is_key else [run, following]
+
+
+def _find_motion(window: list[Run]) -> None:
+    """On all threads. Each source keeps its own."""
+    pairs = [
+        (run.known[slot.order], run.known[order])
+        for run in window
+        for slot in run.slots
+        for order in nearest_references(slot)
+    ]
+    spread(lambda pair: pair[0].motion(pair[1]), pairs)
+
+
+def _generations(slots: list[Slot]) -> Iterator[list[Slot]]:
+    """First those that no other refers to, then those that only they refer to, and so on."""
+    while slots:
+        referred = {order for slot in slots for order in nearest_references(slot)}
+        yield [slot for slot in slots if slot.order not in referred]
+        slots = [slot for slot in slots if slot.order in referred]
 
 
 class Lookahead:
@@ -62,6 +82,7 @@ class Lookahead:
         """From unfiltered pictures, so that they are the same whether or not earlier groups were planned."""
         self._set_qp(qp)
         low_delay = self.settings.gop == "low-delay"
+        _find_motion([run, following] if following else [run])
         windows = [(run, following), (following, None)] if following else [(run, None)]
         return [
             forecast(own, self._offsets(own, _window(own, after), _original), self._leaf_qp, low_delay)
@@ -72,13 +93,7 @@ class Lookahead:
         """A group's frames in coding order. Only random access uses the group that follows."""
         self._set_qp(qp)
         window = _window(run, following)
-        pairs = [
-            (each.known[slot.order], each.known[order])
-            for each in window
-            for slot in each.slots
-            for order in nearest_references(slot)
-        ]
-        spread(lambda pair: pair[0].motion(pair[1]), pairs)
+        _find_motion(window)
         if Aid.MCTF in self.aids:
             self._filter(run, run.before + [source for each in window for source in each.sources])
         plans = []
@@ -86,7 +101,7 @@ class Lookahead:
             source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
             for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
                 vectors[side] = source.motion(run.known[orders[0]]).vectors
-            plans.append(FramePlan(source.index, source.target, self._leaf_qp(self.qp) + offsets, vectors))
+            plans.append(FramePlan(source, self._leaf_qp(self.qp) + offsets, vectors))
         return plans
 
     def _leaf_qp(self, qp: float) -> float:
@@ -110,7 +125,7 @@ class Lookahead:
         ]
         if self.settings.tune == "ssim":
             for slot, cells in zip(run.slots, offsets, strict=True):
-                cells += masking_offsets(run.known[slot.order].picture.planes[0], self.propagation.depth)
+                cells += masking_offsets(run.known[slot.order].plane(0), self.propagation.depth)
         return offsets
 
     def _filter(self, run: Run, around: list[Source]) -> None:
@@ -120,23 +135,27 @@ class Lookahead:
             scene = [
                 each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)
             ]
-            source.target = filtered_picture(source, scene, min(slot.layer, TOP_LAYER), self.qp, self.video)
+            source.filtered = filtered_picture(source, scene, min(slot.layer, TOP_LAYER), self.qp, self.video)
 
         spread(filter_frame, run.slots)
 
     def _importance(self, window: list[Run], luma: Callable[[Source], Plane]) -> dict[int, np.ndarray]:
         """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
         importance = {order: np.ones(self.grid, np.float32) for run in window for order in run.known}
+
+        def links(run: Run, slot: Slot) -> list[tuple[int, Field, np.ndarray]]:
+            source, orders = run.known[slot.order], nearest_references(slot)
+            fields = [source.motion(run.known[order]) for order in orders]
+            references = [
+                (luma(run.known[order]), field) for order, field in zip(orders, fields, strict=True)
+            ]
+            amounts = inheritance(luma(source), importance[slot.order], references, self.propagation)
+            return list(zip(orders, fields, amounts, strict=True))
+
         for run in reversed(window):
-            for slot in reversed(run.slots[run.is_key :]):
-                source, links = run.known[slot.order], Link(2)
-                for side, order in enumerate(nearest_references(slot)):
-                    other = run.known[order]
-                    links[side] = Link(
-                        plane=luma(other), field=source.motion(other), importance=importance[order]
-                    )
-                own = importance[slot.order]
-                propagate(luma(source), own, links, len(nearest_references(slot)), self.propagation)
+            for slots in _generations(run.slots[run.is_key :]):
+                for order, field, amounts in chain(*spread(partial(links, run), slots)):
+                    hand_back(importance[order], field, amounts)
         return importance
 
     def _inheritance(self, run: Run) -> dict[int, np.ndarray]:
@@ -144,9 +163,9 @@ class Lookahead:
         importance, ones = {}, np.ones(self.grid, np.float32)
         for slot in run.slots[run.is_key :]:
             source, previous = run.known[slot.order], run.known[slot.order - 1]
-            inherited = np.zeros(self.grid, np.float32)
-            link = Link(plane=previous.target.planes[0], field=source.motion(previous), importance=inherited)
-            propagate(source.target.planes[0], ones, link, 1, self.propagation)
+            inherited, field = np.zeros(self.grid, np.float32), source.motion(previous)
+            (amounts,) = inheritance(_target(source), ones, [(_target(previous), field)], self.propagation)
+            hand_back(inherited, field, amounts)
             share, importance[slot.order] = np.minimum(inherited, 1) * np.float32(TUNING.persistence), ones
             for _ in range(TUNING.low_delay_heirs[slot.layer]):
                 importance[slot.order] = 1 + share * importance[slot.order]

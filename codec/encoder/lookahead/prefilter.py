@@ -1,31 +1,38 @@
 """CDEF on the source, to take out ringing and noise before they cost bits."""
 
-from segcodec.codec.format.pictures import bare_frame_state, coded_depth, new_picture
+from dataclasses import replace
+
+from segcodec.codec.format.pictures import (
+    bare_frame_state,
+    coded_depth,
+    export_frame,
+    import_frame,
+    new_picture,
+)
 from segcodec.codec.format.state import FrameState, Picture, units_across, units_down
 from segcodec.codec.recon.filters.cdef import Ringing, dering_cell, find_angles, list_cells, load_plane
-from segcodec.codec.video.format import VideoFormat
+from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.cdef import Strength
 from segcodec.kernels.native.functions import unit
-from segcodec.kernels.plane import extend_borders, sample_at
+from segcodec.kernels.plane import sample_at
 from segcodec.kernels.vector import scratch
 
 
-def prefiltered(picture: Picture, video: VideoFormat, setting: str | int) -> Picture:
-    """`setting` is "auto", "off" or 1 to 15.
+def prefiltered(source: Frame, video: VideoFormat, setting: str | int) -> tuple[Frame, VideoFormat]:
+    """The frame, and its format, which has the coded depth if it is filtered.
 
-    "auto" does nothing: even strength 1 costs more quality than it saves bits, on clean and on noisy video.
+    "auto" is off: even strength 1 costs more quality than it saves bits, on clean and on noisy video.
     """
     if isinstance(setting, str):
-        return picture
+        return source, video
     frame, filtered, depth = bare_frame_state(video), new_picture(video), coded_depth(video)
-    frame.picture = picture
+    frame.picture = import_frame(source, video)
     strength = Strength(
         primary=setting << (depth - 8), secondary=setting << (depth - 10), reach=32 << (depth - 8)
     )
     _filter_frame(filtered, frame, strength)
-    for plane in range(frame.plane_count):
-        extend_borders(filtered.planes[plane])
-    return filtered
+    deeper = replace(video, depth=depth)
+    return export_frame(filtered, deeper), deeper
 
 
 @unit

@@ -6,16 +6,20 @@ for that error in rate where it does. The ratio of the block's gain to the refer
 reference's D shrinks, is what the block hands back of its importance.
 """
 
+from functools import partial
+
 import numpy as np
 
+from segcodec.codec.scheduler import spread
 from segcodec.kernels.motion_field import TILE_AREA, Field, displaced_tile
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import F32, I16, Record
+from segcodec.kernels.native.memory import F32, F64, I16, Record
 from segcodec.kernels.plane import STRIDE, Plane, copy_block, sample_at
 from segcodec.kernels.transform import COEFFICIENT_STRIDE, Basis, coefficient_shift, forward_transform
 from segcodec.kernels.vector import Vector, convert, load, rough_log, scratch, splat, total
 
 CELL = 16
+_SHARE = 2048  # cells that a thread takes at a time
 _SPECTRUM = CELL * COEFFICIENT_STRIDE
 _SPECTRA = 3 * _SPECTRUM
 
@@ -25,7 +29,7 @@ class Link(Record):
 
     plane: Plane
     field: Field
-    importance: F32  # the reference's, for each cell: 1 and what it has been handed
+    amounts: F64  # for each of the frame's cells: the importance that it hands back
 
 
 class Propagation(Record):
@@ -70,20 +74,27 @@ def _inherited_share(own: I16, first: I16, second: I16, distortion: float, finer
 
 
 @inline
-def _hand_back(link: Link, cell: int, amount: float) -> None:
+def _hand_back_cell(importance: F32, field: Field, cell: int, amount: float) -> None:
     """Spreads an amount over the reference's cells that a displaced cell covers."""
-    field = link.field
     x = cell % field.across * CELL + (field.vectors[2 * cell] + 8 >> 4)
     y = cell // field.across * CELL + (field.vectors[2 * cell + 1] + 8 >> 4)
     for row in range(max(y >> 4, 0), min((y >> 4) + 2, field.rows)):
         for column in range(max(x >> 4, 0), min((x >> 4) + 2, field.across)):
             area = (CELL - abs(row * CELL - y)) * (CELL - abs(column * CELL - x))
-            link.importance[row * field.across + column] += amount * area / (CELL * CELL)
+            importance[row * field.across + column] += amount * area / (CELL * CELL)
 
 
 @unit
-def propagate(plane: Plane, importance: F32, links: Link, count: int, settings: Propagation) -> None:
-    """Adds a frame's importance, as far as it is inherited, to that of its one or two references."""
+def hand_back(importance: F32, field: Field, amounts: F64) -> None:
+    """Adds what a frame's cells inherit from a reference to that one's importance."""
+    for cell in range(field.rows * field.across):
+        _hand_back_cell(importance, field, cell, amounts[cell])
+
+
+@unit
+def _find_amounts(
+    plane: Plane, importance: F32, links: Link, count: int, settings: Propagation, top: int, bottom: int
+) -> None:
     tile, own, depth, grid = (
         scratch(np.int16, TILE_AREA),
         scratch(np.int16, _SPECTRA),
@@ -93,7 +104,7 @@ def propagate(plane: Plane, importance: F32, links: Link, count: int, settings: 
     first = own + _SPECTRUM
     second = first + (count - 1) * _SPECTRUM
     scale = (1 << 2 * (coefficient_shift(CELL * CELL, depth) + 2)) / 16
-    for cell in range(grid.rows * grid.across):
+    for cell in range(top * grid.across, min(bottom, grid.rows) * grid.across):
         x, y = cell % grid.across * CELL, cell // grid.across * CELL
         copy_block(tile, STRIDE, sample_at(plane, x, y), plane.stride, CELL, CELL)
         _spectrum(own, tile, depth)
@@ -118,13 +129,22 @@ def propagate(plane: Plane, importance: F32, links: Link, count: int, settings: 
                 * settings.bi_share
                 * _inherited_share(own, first, second, distortion, settings.finer)
             )
-            _hand_back(links[0], cell, amount)
-            _hand_back(links[1], cell, amount)
+            links[0].amounts[cell] = links[1].amounts[cell] = amount
         else:
             side = int(rates[1] < rates[0])
             only = second if side else first
-            _hand_back(
-                links[side],
-                cell,
-                importance[cell] * _inherited_share(own, only, only, distortion, settings.finer),
-            )
+            share = _inherited_share(own, only, only, distortion, settings.finer)
+            links[side].amounts[cell] = importance[cell] * share
+
+
+def inheritance(
+    plane: Plane, importance: np.ndarray, references: list[tuple[Plane, Field]], settings: Propagation
+) -> list[np.ndarray]:
+    """For each of a frame's one or two references, how much of each cell's importance it inherits."""
+    links, amounts = Link(len(references)), np.zeros((len(references), *importance.shape))
+    for side, (reference, field) in enumerate(references):
+        links[side] = Link(plane=reference, field=field, amounts=amounts[side])
+    rows = max(_SHARE // importance.shape[1], 1)
+    work = partial(_find_amounts, plane, importance, links, len(references), settings)
+    spread(lambda top: work(top, top + rows), range(0, len(importance), rows))
+    return list(amounts)

@@ -1,32 +1,53 @@
 """Finding cuts."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from itertools import chain, pairwise
-
-import numpy as np
+from functools import partial
+from itertools import islice, pairwise
 
 from segcodec.codec.encoder.lookahead.sources import Source
 from segcodec.codec.encoder.tuning import TUNING
+from segcodec.codec.scheduler import Scheduler, spread
+from segcodec.kernels.motion_field import Field
+from segcodec.kernels.native.functions import unit
+from segcodec.kernels.plane import Plane, sample_at
+from segcodec.kernels.vector import load_rows, madd, pair, total
+
+_MOST_AT_ONCE = 8
+
+
+@unit
+def _share_left(field: Field, half: Plane, depth: int) -> float:
+    unexplained = whole = 0
+    for cell in range(field.rows * field.across):
+        block = load_rows(
+            sample_at(half, 8 * (cell % field.across), 8 * (cell // field.across)), 2 * half.stride, 8, 4
+        )
+        mean = total(madd(block, pair(1, 1))) >> 5
+        detail = 2 * total(madd(abs(block - mean), pair(1, 1))) + (64 << depth - 8)
+        unexplained, whole = unexplained + min(field.errors[cell], detail), whole + detail
+    return unexplained / whole
 
 
 def _unexplained_share(source: Source, previous: Source) -> float:
     """From 0 to 1: how much of a frame's detail the frame before it fails to predict."""
-    field, half = source.coarse_motion(previous), source.pyramid[1].origin
-    rows, across = field.errors.shape
-    half = np.pad(half, ((0, 8 * rows - half.shape[0]), (0, 8 * across - half.shape[1])), "edge")
-    blocks = half.reshape(rows, 8, across, 8)[:, ::2].swapaxes(1, 2).reshape(rows, across, 32)
-    means = (blocks.sum(axis=2, keepdims=True, dtype=np.int32) >> 5).astype(np.int16)
-    detail = 2 * np.abs(blocks - means).sum(axis=2, dtype=np.int64) + (64 << source.depth - 8)
-    return float(np.minimum(field.errors, detail).sum() / detail.sum())
+    return _share_left(source.coarse_motion(previous), source.pyramid[0], source.depth)
 
 
-def mark_cuts(sources: Iterable[Source]) -> Iterator[Source]:
+def _with_shares(sources: Iterator[Source], scheduler: Scheduler) -> Iterator[tuple[Source, float]]:
+    """Each with that of the frame after it. So many are measured at once as there are threads."""
+    batch = list(islice(sources, 1))
+    while len(batch := [*batch[-1:], *islice(sources, min(scheduler.threads, _MOST_AT_ONCE))]) > 1:
+        shares = scheduler.call(
+            partial(spread, lambda two: _unexplained_share(*two[::-1]), [*pairwise(batch)])
+        )
+        yield from zip(batch, shares, strict=False)
+    yield from zip(batch, [1.0], strict=False)
+
+
+def mark_cuts(sources: Iterable[Source], scheduler: Scheduler) -> Iterator[Source]:
     """Sets `is_cut` where prediction fails once. Flashes and turmoil, where it fails again, are no cuts."""
-    shares = deque([1.0, 0.0], maxlen=3)
-    for source, following in pairwise(chain(sources, [None])):
-        assert source is not None
-        shares.append(_unexplained_share(following, source) if following else 1.0)
-        before, own, after = shares
+    before, own = 1.0, 0.0
+    for source, after in _with_shares(iter(sources), scheduler):
         source.is_cut = own > TUNING.cut_share and own > TUNING.cut_jump * max(before, after)
+        before, own = own, after
         yield source

@@ -1,14 +1,21 @@
 """Source frames as the lookahead sees them, and the motion between them."""
 
-from functools import cached_property
+import threading
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 
+from segcodec.codec.format.pictures import coded_depth, import_plane, picture_of
 from segcodec.codec.format.state import Picture
+from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.motion_field import Field, halve, match_field
 from segcodec.kernels.plane import Plane, extend_borders, new_plane
 
 SMALLEST_LEVEL = 64  # the pyramid ends with a plane whose longer side is below twice this
+_KEPT = 20  # lumas and pyramids: those of the frames that the temporal filter blends
+Made = TypeVar("Made")
 
 
 def _new_field(plane: Plane, size: int) -> Field:
@@ -17,30 +24,60 @@ def _new_field(plane: Plane, size: int) -> Field:
     return Field(vectors=vectors, errors=errors, size=size, rows=rows, across=across)
 
 
-class Source:
-    def __init__(self, index: int, picture: Picture, depth: int, seconds: float = 0.0) -> None:
-        self.index, self.depth = index, depth
-        self.seconds = seconds  # for which it is shown; known only to rate control
-        self.picture = picture
-        self.target = picture  # what the encoder aims for: the picture, or a filtered copy
-        self.is_cut = False
-        self._fields: dict[int, Field] = {}
+class Recent:
+    """The planes that were last made from frames. Keeping all would take three times the frames' memory."""
 
-    @cached_property
+    def __init__(self) -> None:
+        self._made: dict[Hashable, Any] = {}
+        self._lock = threading.Lock()
+
+    def get(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        made = self._made.get(key) or make()
+        with self._lock:
+            self._made.pop(key, None)
+            self._made[key] = made
+            if len(self._made) > _KEPT:
+                del self._made[next(iter(self._made))]
+        return made
+
+
+class Source:
+    def __init__(
+        self, index: int, frame: Frame, video: VideoFormat, recent: Recent, seconds: float = 0.0
+    ) -> None:
+        self.index, self.frame, self.video, self.depth = index, frame, video, coded_depth(video)
+        self.seconds = seconds  # for which it is shown; known only to rate control
+        self.filtered: Picture | None = None
+        self.is_cut = False
+        self._recent, self._fields = recent, dict[int, Field]()
+
+    def plane(self, index: int) -> Plane:
+        make = partial(import_plane, self.frame[index], self.video, index)
+        return make() if index else self._recent.get((self.index, "luma"), make)
+
+    @property
+    def target(self) -> Picture:
+        """What the encoder aims for: the frame, or a filtered copy."""
+        return self.filtered or picture_of(map(self.plane, range(len(self.frame))))
+
+    @property
     def pyramid(self) -> list[Plane]:
-        """Luma at full size, and at least once halved."""
-        levels = [self.picture.planes[0]]
+        """Luma halved at least once, the largest first."""
+        return self._recent.get((self.index, "pyramid"), self._halve)
+
+    def _halve(self) -> list[Plane]:
+        levels = [self.plane(0)]
         while len(levels) < 2 or max(levels[-1].width, levels[-1].height) >= 2 * SMALLEST_LEVEL:
             smaller = new_plane(-(-levels[-1].width // 2), -(-levels[-1].height // 2))
             halve(smaller, levels[-1])
             extend_borders(smaller)
             levels.append(smaller)
-        return levels
+        return levels[1:]
 
     def coarse_motion(self, other: "Source") -> Field:
         """Whole-sample motion of 8x8 blocks at half size."""
         field = None
-        for plane, reference in zip(self.pyramid[:0:-1], other.pyramid[:0:-1], strict=True):
+        for plane, reference in zip(self.pyramid[::-1], other.pyramid[::-1], strict=True):
             finer = _new_field(plane, 8)
             match_field(finer, plane, reference, field or finer, 2 if field else 0, 16, self.depth)
             field = finer
@@ -50,13 +87,13 @@ class Source:
     def motion(self, other: "Source") -> Field:
         """Quarter-sample motion of 16x16 blocks."""
         if other.index not in self._fields:
-            field = _new_field(self.pyramid[0], 16)
-            match_field(field, self.pyramid[0], other.pyramid[0], self.coarse_motion(other), 2, 4, self.depth)
+            field = _new_field(self.plane(0), 16)
+            match_field(field, self.plane(0), other.plane(0), self.coarse_motion(other), 2, 4, self.depth)
             self._fields[other.index] = field
         return self._fields[other.index]
 
     def fine_motion(self, other: "Source") -> Field:
         """Eighth-sample motion of 8x8 blocks."""
-        field = _new_field(self.pyramid[0], 8)
-        match_field(field, self.pyramid[0], other.pyramid[0], self.motion(other), 1, 2, self.depth)
+        field = _new_field(self.plane(0), 8)
+        match_field(field, self.plane(0), other.plane(0), self.motion(other), 1, 2, self.depth)
         return field

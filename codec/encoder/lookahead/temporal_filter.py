@@ -14,24 +14,27 @@ from segcodec.kernels.temporal import Blend, Neighbour, filter_temporally
 
 def filtered_picture(
     source: Source, around: Sequence[Source], layer: int, qp: float, video: VideoFormat
-) -> Picture:
-    """`around` are frames of the same scene. With none near enough, the picture is left as it is."""
+) -> Picture | None:
+    """`around` are frames of the same scene. With none near enough, there is no filtered picture."""
     others = [other for other in around if 0 < abs(other.index - source.index) <= TUNING.filter_radii[layer]]
     if not others:
-        return source.picture
-    picture, neighbours = new_picture(video), Neighbour(len(others))
-    for number, (other, field) in enumerate(zip(others, spread(source.fine_motion, others), strict=True)):
-        neighbours[number].field = field
-        fading = TUNING.filter_decay ** (abs(other.index - source.index) - 1)
-        neighbours[number].strength = TUNING.filter_strengths[layer] * fading
+        return None
+    picture, fields = new_picture(video), spread(source.fine_motion, others)
     tolerance = TUNING.filter_tolerance * squared_error_per_bit(qp, source.depth)
-    for plane, (shift_x, shift_y) in enumerate(plane_shifts(video)):
-        for number, other in enumerate(others):
-            neighbours[number].plane = other.picture.planes[plane]
+
+    def filter_plane(plane: int) -> None:
+        neighbours, (shift_x, shift_y) = Neighbour(len(others)), plane_shifts(video)[plane]
+        for number, (other, field) in enumerate(zip(others, fields, strict=True)):
+            strength = TUNING.filter_strengths[layer] * TUNING.filter_decay ** (
+                abs(other.index - source.index) - 1
+            )
+            neighbours[number] = Neighbour(plane=other.plane(plane), field=field, strength=strength)
         blend = Blend(
             shift_x=shift_x, shift_y=shift_y, depth=source.depth, block_share=TUNING.filter_block_share
         )
         blend.tolerance = tolerance / (TUNING.chroma_weight if plane else 1)
-        filter_temporally(picture.planes[plane], source.picture.planes[plane], neighbours, len(others), blend)
+        filter_temporally(picture.planes[plane], source.plane(plane), neighbours, len(others), blend)
         extend_borders(picture.planes[plane])
+
+    spread(filter_plane, range(len(source.frame)))
     return picture

@@ -17,7 +17,7 @@ _FRAME_BYTES = 5
 
 def _detail(source: Source, grid: tuple[int, ...]) -> np.ndarray:
     """Each 16x16 cell's sum of differences between neighbouring samples."""
-    luma = source.picture.planes[0].origin
+    luma = source.plane(0).origin
     luma = np.pad(luma, ((1, 16 * grid[0] - luma.shape[0]), (1, 16 * grid[1] - luma.shape[1])), "edge")
     steps = np.abs(luma[1::2, 1:] - luma[1::2, :-1]) + np.abs(luma[1::2, 1:] - luma[:-1:2, 1:])
     return steps.reshape(grid[0], 8, grid[1], 16).sum(axis=(1, 3))

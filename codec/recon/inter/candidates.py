@@ -17,11 +17,10 @@ from segcodec.codec.format.state import (
     uses,
 )
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, is_bi, set_area
-from segcodec.kernels.distortion import sad
+from segcodec.codec.recon.inter.compensate import has_motion
+from segcodec.codec.recon.inter.template import order_by_template
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
-from segcodec.kernels.plane import BLOCK_AREA, STRIDE, sample_at
 from segcodec.kernels.vector import clear_items, clip, local, same, scratch, symmetric_shift
 
 ADJACENT = 5
@@ -35,7 +34,6 @@ _NEIGHBOURS = table(
         *[(-4, -1, 1, 0), (1, 0, -4, -1), (2, 0, -2, -1)],
     ]
 )
-TEMPLATE = 4  # samples above and left of a block, by which candidates are ordered
 
 
 @inline
@@ -116,37 +114,6 @@ def _set_mean(out: Motion, a: Motion, b: Motion) -> None:
 
 
 @unit
-def _template_cost(frame: FrameState, block: Block, motion: Motion) -> int:
-    luma, predicted, area = frame.picture.planes[0], scratch(np.int16, BLOCK_AREA), local(Area)
-    cost = 0
-    for side in range(2):
-        if side:
-            set_area(area, block.x - TEMPLATE, block.y, TEMPLATE, block.height)
-        else:
-            set_area(area, block.x, block.y - 2, block.width, 2)
-        if area.x >= 0 and area.y >= 0:
-            compensate(predicted, frame, motion, 0, area, True)
-            gap = sad(
-                predicted, STRIDE, sample_at(luma, area.x, area.y), luma.stride, area.width, area.height
-            )
-            cost += gap if side else 3 * gap
-    return cost
-
-
-@inline
-def _order_by_template(candidates: Motion, count: int, frame: FrameState, block: Block) -> None:
-    costs, moved = scratch(np.int64, MERGE_CANDIDATES), local(Motion)
-    for index in range(count):
-        moved[0] = candidates[index]
-        cost = _template_cost(frame, block, moved) * (32 + index + (0 if is_bi(moved) else 2))
-        place = index
-        while place and costs[place - 1] > cost:
-            costs[place], candidates[place] = costs[place - 1], candidates[place - 1]
-            place -= 1
-        costs[place], candidates[place] = cost, moved
-
-
-@unit
 def merge_candidates(candidates: Motion, cursor: Cursor, block: Block, wanted: int) -> int:
     """Fills at least the first `wanted` entries, and returns how many of those filled differ."""
     frame, made, count = cursor.frame, local(Motion), 0
@@ -170,7 +137,7 @@ def merge_candidates(candidates: Motion, cursor: Cursor, block: Block, wanted: i
     clear_items(made, 1)
     count = _offer(candidates, count, room, made)
     if reorders and count > 1:
-        _order_by_template(candidates, count, frame, block)
+        order_by_template(candidates, count, wanted, frame, block)
     for index in range(count, MERGE_CANDIDATES):
         candidates[index] = made
     return count

@@ -36,7 +36,7 @@ def has_motion(motion: Motion) -> bool:
 
 
 @inline
-def _locate(frame: FrameState, motion: Motion, side: int, plane: int, area: Area) -> tuple[I16, int, int]:
+def locate(frame: FrameState, motion: Motion, side: int, plane: int, area: Area) -> tuple[I16, int, int]:
     """Where one list's block starts in its reference, and its phases across and down."""
     reference = motion.reference[side]
     down = min(motion.vector[side][1], 16 * frame.reach[side][reference])
@@ -51,7 +51,7 @@ def fetch(
 ) -> None:
     """One list's interpolated block."""
     (start, x, y), stride = (
-        _locate(frame, motion, side, plane, area),
+        locate(frame, motion, side, plane, area),
         frame.references[0].planes[plane].stride,
     )
     width, height = area.width >> frame.shift_x[plane], area.height >> frame.shift_y[plane]
@@ -74,8 +74,8 @@ def combine(
 def compensate(out: I16, frame: FrameState, motion: Motion, plane: int, area: Area, rough: bool) -> None:
     """The plain prediction of one plane of an area, as a scratch block."""
     width, height = area.width >> frame.shift_x[plane], area.height >> frame.shift_y[plane]
-    one = _locate(frame, motion, int(motion.reference[0] < 0), plane, area)
-    other = _locate(frame, motion, int(motion.reference[1] >= 0), plane, area)
+    one = locate(frame, motion, int(motion.reference[0] < 0), plane, area)
+    other = locate(frame, motion, int(motion.reference[1] >= 0), plane, area)
     if one[1] | one[2] | other[1] | other[2] == 0:
         average_samples(out, one[0], other[0], frame.references[0].planes[plane].stride, width, height)
         return
