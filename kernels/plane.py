@@ -7,6 +7,7 @@ from segcodec.kernels.native.memory import I16, U8, Record, table
 from segcodec.kernels.native.recycling import recycled
 from segcodec.kernels.vector import (
     clip,
+    convert,
     copy_items,
     load,
     load_rows,
@@ -88,6 +89,26 @@ def extend_borders(plane: Plane) -> None:
 def extend_edges(plane: Plane) -> None:
     """Fills only the nearest EDGE samples of the margin."""
     extend_rows(plane, 0, plane.height, EDGE)
+
+
+@inline
+def _import_run(target: I16, samples: U8, at: int, shift: int, depth: int, lanes: Constant) -> None:
+    if depth == 8:
+        store(target, convert(load(samples + at, lanes), np.int16) << shift)
+    else:
+        store(target, load(reinterpret(samples, np.int16) + at, lanes) << shift)
+
+
+@unit
+def import_samples(plane: Plane, samples: U8, width: int, height: int, shift: int, depth: int) -> None:
+    """From bytes or 16-bit samples. The last of them also fill what the plane has beyond that size."""
+    for y in range(plane.height):
+        row, start = sample_at(plane, 0, y), min(y, height - 1) * width
+        for x in range(0, width - 31, 32):
+            _import_run(row + x, samples, start + x, shift, depth, 32)
+        for x in range(width & ~31, plane.width):
+            _import_run(row + x, samples, start + min(x, width - 1), shift, depth, 1)
+    extend_rows(plane, 0, plane.height, MARGIN)
 
 
 @inline

@@ -7,7 +7,7 @@ from scipy.fft import dctn, idctn
 
 from segcodec.codec.format.pictures import import_frame, new_frame_state, unit_grid
 from segcodec.codec.format.profile import Profile
-from segcodec.codec.format.state import BLOCKS_PER_CTU, CTU, Block, Mode
+from segcodec.codec.format.state import CTU, Block, Mode
 from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.filters.chain import Step, advance_chain, new_chain, set_choices
@@ -50,7 +50,7 @@ def coded_frame(frame, video, qp=34, modes=(Mode.INTRA,), tools=FILTER_TOOLS):
     random, counts = np.random.default_rng(1), state.block_counts
     for y, x in product(range(0, state.height, 8), range(0, state.width, 8)):
         unit = y // CTU * unit_grid(state.width, state.height)[1] + x // CTU
-        index, mode = 1 + unit * BLOCKS_PER_CTU + int(counts[unit]), random.choice(modes)
+        index, mode = 1 + unit * state.unit_blocks + int(counts[unit]), random.choice(modes)
         state.blocks[index] = Block(x=x, y=y, width=8, height=8, qp=qp, mode=mode)
         columns(state.blocks)["residual"]["count"][index] = mode < Mode.MERGE
         state.luma_cells[y // 4 : y // 4 + 2, x // 4 : x // 4 + 2] = index

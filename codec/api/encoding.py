@@ -135,6 +135,7 @@ def encode(
             if on_recon and recon:
                 for _, frame in timed_frames(group, recon, format):
                     on_recon(frame)
+            recon.clear()  # or the loops' variables would hold it while the next group is coded
         index = writer.finish(source.packets, origin())
         on_finish()
     info = StreamInfo.of(header, extras, index, writer.size)

@@ -9,7 +9,7 @@ from segcodec.codec.container import Group, StreamReader, picture_crc
 from segcodec.codec.decoder.sequence import Decoder
 from segcodec.codec.errors import SegcodecError, StreamError
 from segcodec.codec.format.pictures import coded_size
-from segcodec.codec.format.state import BLOCKS_PER_CTU, FrameState
+from segcodec.codec.format.state import FrameState
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.model import Model
 from segcodec.codec.video.files import naming, open_input
@@ -56,7 +56,7 @@ def inspect_frame(source: StrPath | BinaryIO, index: int, model: Model | None) -
                 raise StreamError(f"{group.place}: the decoded pictures do not match their checksum")
     frame, crop = kept[0], (slice(video.height), slice(video.width))
     luma, level = frame.picture.planes[0].origin, 1 << frame.depth - 8
-    blocks = columns(frame.blocks)[1:].reshape(-1, BLOCKS_PER_CTU)
+    blocks = columns(frame.blocks)[1:].reshape(-1, frame.unit_blocks)
     return Inspection(
         index,
         frame.is_key,
@@ -64,6 +64,6 @@ def inspect_frame(source: StrPath | BinaryIO, index: int, model: Model | None) -
         frame.qp,
         luma[crop] / level,
         (luma - before)[crop] / level,
-        blocks[np.arange(BLOCKS_PER_CTU) < frame.block_counts[:, None]],
+        blocks[np.arange(frame.unit_blocks) < frame.block_counts[:, None]],
         columns(frame.picture.motion).reshape(frame.height // 8, -1),
     )

@@ -6,7 +6,7 @@ from segcodec.codec.chunk import FrameJob
 from segcodec.codec.encoder.tuning import TUNING
 from segcodec.codec.format.filters import LoopFilters
 from segcodec.codec.format.pictures import coded_size, new_cursors
-from segcodec.codec.format.state import BLOCKS_PER_CTU, CTU, FrameState, units_across, units_down
+from segcodec.codec.format.state import CTU, FrameState, first_block, units_across, units_down
 from segcodec.codec.scheduler import spread
 from segcodec.codec.syntax.coder import Coder, finish_writing, new_writer
 from segcodec.codec.syntax.filters import code_filters
@@ -39,7 +39,7 @@ def counted_bits(frame: FrameState) -> int:
     bits = 0
     for index in range(units_across(frame) * units_down(frame)):
         for number in range(frame.block_counts[index]):
-            bits += frame.blocks[1 + index * BLOCKS_PER_CTU + number].bits
+            bits += frame.blocks[first_block(frame, index) + number].bits
     return bits
 
 

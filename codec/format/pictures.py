@@ -8,7 +8,6 @@ from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     CTU,
-    LEVELS_PER_CTU,
     UNLIMITED_REACH,
     Block,
     Cursor,
@@ -22,7 +21,14 @@ from segcodec.codec.video.format import Frame, VideoFormat
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import I64, U8, Record, columns, embed
 from segcodec.kernels.native.recycling import recycled
-from segcodec.kernels.plane import MARGIN, Plane, export_rows, extend_borders, extend_rows, new_plane
+from segcodec.kernels.plane import (
+    MARGIN,
+    Plane,
+    export_rows,
+    extend_rows,
+    import_samples,
+    new_plane,
+)
 
 _NO_MOTION = columns(Motion(reference=-1)).tobytes()
 
@@ -53,11 +59,8 @@ def import_plane(samples: np.ndarray, video: VideoFormat, index: int) -> Plane:
     """One of a user's planes at the coded size and depth, with its margins filled."""
     (coded_width, coded_height), (shift_x, shift_y) = coded_size(video), plane_shifts(video)[index]
     plane, (height, width) = new_plane(coded_width >> shift_x, coded_height >> shift_y), samples.shape
-    own = plane.origin
-    np.left_shift(samples, coded_depth(video) - video.depth, out=own[:height, :width], dtype=np.int16)
-    own[:height, width:] = own[:height, width - 1 : width]
-    own[height:] = own[height - 1]
-    extend_borders(plane)
+    own = np.ascontiguousarray(samples, video.dtype).view(np.uint8)
+    import_samples(plane, own, width, height, coded_depth(video) - video.depth, video.depth)
     return plane
 
 
@@ -140,10 +143,12 @@ def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> Frame
     frame.picture.motion = Motion.over(
         np.frombuffer(bytearray(_NO_MOTION * (width * height // 64)), Motion.dtype)
     )
-    frame.blocks = Block.over(recycled((1 + rows * across * BLOCKS_PER_CTU,), Block.dtype))
+    frame.unit_blocks = BLOCKS_PER_CTU if is_key else (CTU // 8) ** 2
+    frame.unit_levels = sum(CTU * CTU >> x + y for x, y in plane_shifts(video))
+    frame.blocks = Block.over(recycled((1 + rows * across * frame.unit_blocks,), Block.dtype))
     frame.blocks[0] = Block()
     frame.block_counts = np.zeros(rows * across, np.int32)
-    frame.levels = recycled((rows, across * LEVELS_PER_CTU), np.int16)
+    frame.levels = recycled((rows, across * frame.unit_levels), np.int16)
     frame.luma_cells = _new_cells(width, height)
     frame.chroma_cells = _new_cells(width, height) if is_key else frame.luma_cells
     return frame
@@ -167,5 +172,5 @@ def _start_cursors(cursors: Cursor, frame: FrameState) -> None:
     for row in range(units_down(frame)):
         cursors[row].frame, cursors[row].next_levels = (
             frame,
-            frame.levels + row * units_across(frame) * LEVELS_PER_CTU,
+            frame.levels + row * units_across(frame) * frame.unit_levels,
         )

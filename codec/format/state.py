@@ -9,7 +9,7 @@ from segcodec.kernels.plane import Plane
 CTU = 64  # the side of a coding tree unit
 QUADRANT = CTU // 2
 QP_REGIONS = 5  # of a unit: see `qp_region`
-BLOCKS_PER_CTU = (CTU // 4) ** 2 + (CTU // 8) ** 2  # 4x4 luma blocks and 8x8 chroma blocks
+BLOCKS_PER_CTU = (CTU // 4) ** 2 + (CTU // 8) ** 2  # in a key frame: 4x4 luma blocks and 8x8 chroma blocks
 LEVELS_PER_CTU = 3 * CTU * CTU
 MAX_REFERENCES = 4  # in each of the two lists
 MAX_QP = 63
@@ -140,9 +140,11 @@ class FrameState(Record):
     collocated: Picture = embed()  # the reference whose motion predicts this frame's
     picture: Picture = embed()
     transforms: Transforms
-    blocks: Block  # one absent block, and then BLOCKS_PER_CTU for each unit
+    blocks: Block  # one absent block, and then `unit_blocks` for each unit
+    unit_blocks: int
     block_counts: I32  # by unit
-    levels: I16  # room for those of every block, LEVELS_PER_CTU for each unit
+    levels: I16  # room for those of every block, `unit_levels` for each unit
+    unit_levels: int
     luma_cells: I32  # for each 4x4 cell, its index in `blocks`
     chroma_cells: I32  # the same array, except in key frames
 
@@ -230,3 +232,9 @@ def units_down(frame: FrameState) -> int:
 @inline
 def unit_index(frame: FrameState, x: int, y: int) -> int:
     return y // CTU * units_across(frame) + x // CTU
+
+
+@inline
+def first_block(frame: FrameState, index: int) -> int:
+    """Where a unit's blocks start among the frame's."""
+    return 1 + index * frame.unit_blocks

@@ -5,7 +5,6 @@ import enum
 import numpy as np
 
 from segcodec.codec.format.state import (
-    BLOCKS_PER_CTU,
     CTU,
     MAX_QP,
     Block,
@@ -13,6 +12,7 @@ from segcodec.codec.format.state import (
     Mode,
     Motion,
     Tree,
+    first_block,
     motion_cell,
     plane_range,
     plane_size,
@@ -258,7 +258,7 @@ def gather_tile(tile: Tile, frame: FrameState, x: int, y: int) -> None:
         for left in range(x, x + 2 * out.width, CTU):
             index = unit_index(frame, left, top)
             for number in range(frame.block_counts[index]):
-                _gather_block(tile, frame, frame.blocks[1 + index * BLOCKS_PER_CTU + number])
+                _gather_block(tile, frame, frame.blocks[first_block(frame, index) + number])
     for layer in range(Layer.GREY):
         for plane in range(1, 3):
             own = planes[plane][layer]

@@ -3,12 +3,12 @@
 import numpy as np
 
 from segcodec.codec.format.state import (
-    BLOCKS_PER_CTU,
     Block,
     Cursor,
     FrameState,
     Mode,
     Tree,
+    first_block,
     motion_cell,
     plane_range,
     plane_size,
@@ -108,4 +108,4 @@ def reconstruct_rows(frame: FrameState, first: int, end: int) -> None:
     """Rows of units whose blocks have been read ahead."""
     for index in range(first * units_across(frame), end * units_across(frame)):
         for number in range(frame.block_counts[index]):
-            reconstruct_block(frame, frame.blocks[1 + index * BLOCKS_PER_CTU + number])
+            reconstruct_block(frame, frame.blocks[first_block(frame, index) + number])

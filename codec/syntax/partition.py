@@ -3,7 +3,6 @@
 import enum
 
 from segcodec.codec.format.state import (
-    BLOCKS_PER_CTU,
     CTU,
     QP_REGIONS,
     Block,
@@ -11,6 +10,7 @@ from segcodec.codec.format.state import (
     FrameState,
     Tree,
     block_covering,
+    first_block,
     unit_index,
 )
 from segcodec.codec.syntax.coder import Coder, code_bin
@@ -172,6 +172,6 @@ def start_block(block: Block, node: Node) -> None:
 def start_unit(cursor: Cursor, x: int, y: int) -> None:
     if x == 0:
         cursor.history_count, cursor.last_qp = 0, cursor.frame.qp
-    cursor.next_block = 1 + unit_index(cursor.frame, x, y) * BLOCKS_PER_CTU
+    cursor.next_block = first_block(cursor.frame, unit_index(cursor.frame, x, y))
     for region in range(QP_REGIONS):
         cursor.region_qp[region] = -1

@@ -19,6 +19,7 @@ from segcodec.codec.format.state import (
     Picture,
     Transform,
     Tree,
+    first_block,
 )
 from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.recon.inter.prediction import predict_inter
@@ -68,7 +69,7 @@ def _sample_frame(samples: Sample, frame: FrameState, source: Picture, units: in
     cursor.frame = frame
     mark_cells(frame, Tree.LUMA, 0, 0, frame.width, frame.height, 0)
     for index in range(units):
-        cursor.next_block = 1 + index * BLOCKS_PER_CTU
+        cursor.next_block = first_block(frame, index)
         for _ in range(frame.block_counts[index]):
             block = frame.blocks[cursor.next_block]
             if block.residual.count and block.residual.transform != Transform.SKIP:

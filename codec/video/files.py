@@ -119,8 +119,11 @@ def check_writable(path: StrPath, overwrite: bool) -> None:
         check_free(path, overwrite)
         partial = partial_name(path)
         with reporting("write", path):
-            partial.touch(exist_ok=False)
-            partial.unlink()
+            try:
+                partial.touch()
+            finally:
+                with suppress(OSError):
+                    partial.unlink()
 
 
 def partial_name(path: StrPath) -> Path:

@@ -9,7 +9,7 @@ import numpy.typing as npt
 from segcodec.kernels.native.memory import aligned
 
 _SMALLEST = 1 << 18  # bytes. The allocator does well enough below this
-_KEPT = 160 << 20  # bytes that may lie idle, unless they are only a few buffers
+_KEPT = 128 << 20  # bytes that may lie idle, unless they are only a few buffers
 _FEW = 12
 # By id, the oldest first. A buffer may come back in the midst of any code, so each step here is atomic.
 _spare: dict[int, np.ndarray] = {}

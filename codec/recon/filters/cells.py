@@ -5,13 +5,13 @@ import enum
 import numpy as np
 
 from segcodec.codec.format.state import (
-    BLOCKS_PER_CTU,
     CTU,
     MAX_QP,
     Block,
     FrameState,
     Mode,
     Tree,
+    first_block,
     is_skipped,
     plane_size,
     units_across,
@@ -106,6 +106,6 @@ def describe_cells(cells: Cells, frame: FrameState, plane: int, index: int) -> N
     """The two chroma planes have the same cells. Those outside the frame are zero."""
     clear_items(cells, 1)
     for number in range(frame.block_counts[index]):
-        block = frame.blocks[1 + index * BLOCKS_PER_CTU + number]
+        block = frame.blocks[first_block(frame, index) + number]
         if block.tree != (Tree.LUMA if plane else Tree.CHROMA):
             _describe_block(cells, frame, block, plane)

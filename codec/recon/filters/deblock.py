@@ -3,7 +3,6 @@
 import numpy as np
 
 from segcodec.codec.format.state import (
-    BLOCKS_PER_CTU,
     MAX_QP,
     Block,
     FrameState,
@@ -11,6 +10,7 @@ from segcodec.codec.format.state import (
     Motion,
     Transform,
     block_covering,
+    first_block,
     motion_cell,
     plane_range,
     units_across,
@@ -116,7 +116,7 @@ def deblock_row(frame: FrameState, row: int) -> None:
             batch.vertical, batch.count = vertical != 0, 0
         for index in range(row * across, (row + 1) * across):
             for number in range(frame.block_counts[index]):
-                block = frame.blocks[1 + index * BLOCKS_PER_CTU + number]
+                block = frame.blocks[first_block(frame, index) + number]
                 if block.x if vertical else block.y:
                     _add_edge(batches, frame, block)
         for plane in range(frame.plane_count):
