@@ -50,7 +50,13 @@ class Recorder(Scheduler):
         self.steps.append(self._step)
         return ended
 
-    def submit(self, work: Callable[[], None], after: Iterable[Task] = (), rank: Rank = Rank.USUAL) -> Task:
+    def submit(
+        self,
+        work: Callable[[], None],
+        after: Iterable[Task] = (),
+        rank: Rank = Rank.USUAL,
+        family: object = None,
+    ) -> Task:
         caller = self._begin((rank, len(self.steps)), [self._step, *(self._ends[task] for task in after)])
         task = super().submit(work)
         self._ends[task] = self._begin(caller.order, [caller])

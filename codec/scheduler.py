@@ -23,8 +23,8 @@ class Rank(enum.IntEnum):
 
 
 class Task:
-    def __init__(self, number: tuple[int, int], work: Callable[[], None]) -> None:
-        self.number, self.work = number, work
+    def __init__(self, number: tuple[int, int], work: Callable[[], None], family: object = None) -> None:
+        self.number, self.work, self.family = number, work, family
         self.waits_for = 0
         self.followers: list[Task] = []
         self.done = self.awaited = False
@@ -52,6 +52,7 @@ class Scheduler:
         # Waking a thread that has nothing to do costs the others the GIL, so each kind of wait has its own.
         self._changed, self._finished = threading.Condition(lock), threading.Condition(lock)
         self._sharing = 0  # threads that wait for their helpers, and take only some tasks meanwhile
+        self._busy: list[object] = []  # the family of each running task that has one
         self._closed = False
         self._threads = [
             threading.Thread(target=self._serve, daemon=True) for _ in range(threads * (threads > 1))
@@ -72,12 +73,19 @@ class Scheduler:
         for thread in self._threads:
             thread.join()
 
-    def submit(self, work: Callable[[], None], after: Iterable[Task] = (), rank: Rank = Rank.USUAL) -> Task:
-        task = Task((rank, next(self._numbers)), work)
+    def submit(
+        self,
+        work: Callable[[], None],
+        after: Iterable[Task] = (),
+        rank: Rank = Rank.USUAL,
+        family: object = None,
+    ) -> Task:
+        """Tasks of one `family` work on the same data, so threads share one only for want of other work."""
+        task = Task((rank, next(self._numbers)), work, family)
         if not self._threads:
             work()
             task.done = True
-            del task.work
+            del task.work, task.family
             return task
         with self._changed:
             for earlier in after:
@@ -168,7 +176,7 @@ class Scheduler:
                 self._changed.wait_for(lambda: until() or (self._ready and accepts(self._ready[0])))
                 if until():
                     return
-                task = _running.task = heapq.heappop(self._ready)
+                task = _running.task = self._take()
             try:
                 if task.error is None:
                     task.work()
@@ -176,15 +184,27 @@ class Scheduler:
                 task.error = error
             self._finish(task)
 
+    def _take(self) -> Task:
+        first = self._ready[0]
+        if first.family is None:
+            return heapq.heappop(self._ready)
+        task = min((each for each in self._ready if each.family not in self._busy), default=first)
+        self._ready.remove(task)
+        heapq.heapify(self._ready)
+        self._busy += [task.family] * (task.family is not None)
+        return task
+
     def _finish(self, task: Task) -> None:
         with self._changed:
             task.done = True
+            if task.family is not None:
+                self._busy.remove(task.family)
             for follower in task.followers:
                 follower.error = follower.error or task.error
                 follower.waits_for -= 1
                 if follower.waits_for == 0:
                     heapq.heappush(self._ready, follower)
-            del task.work, task.followers
+            del task.work, task.followers, task.family
             self._wake(max(len(self._ready) - 1, 0))  # this thread takes one itself
             if task.awaited:
                 self._finished.notify_all()

@@ -1,18 +1,13 @@
 """Groups of coded frames, and their times. docs/container.md gives the layout."""
 
 import math
-import zlib
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from itertools import accumulate, pairwise
 
-import numpy as np
-
 from segcodec.codec.container.header import Header
 from segcodec.codec.container.wire import Cursor, varints
 from segcodec.codec.errors import StreamError
-from segcodec.codec.video.format import Frame
 
 MAX_GROUP = 64
 _TIMED = 0x80  # added to the number of frames; alone, it starts a duration
@@ -48,15 +43,6 @@ class Group:
         if index == self.indices[-1]:
             return self.duration or 1 / fps
         return self.time_of(index + 1, fps) - self.time_of(index, fps)
-
-
-def picture_crc(frames: Iterable[Frame]) -> int:
-    """CRC-32 of frames as a raw planar little-endian file would hold them."""
-    crc = 0
-    for frame in frames:
-        for plane in frame:
-            crc = zlib.crc32(np.ascontiguousarray(plane, plane.dtype.newbyteorder("<")).data, crc)
-    return crc
 
 
 def storable(times: list[Fraction]) -> list[Fraction]:

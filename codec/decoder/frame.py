@@ -1,9 +1,10 @@
 """Decoding one frame as a pipeline down its rows of units: reading, reconstructing, filtering, and SEDA."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 from segcodec.codec.chunk import FrameJob
+from segcodec.codec.container.checksums import SummedFrame
 from segcodec.codec.format.pictures import finish_rows, new_cursors, new_output
 from segcodec.codec.format.state import CTU, FrameState
 from segcodec.codec.networks.correction import correct_row, unit_strengths
@@ -34,7 +35,7 @@ class FrameDecoder:
 
     def submit(self, after: list[Task], deliver: Callable[[Frame], None]) -> Task:
         """Gives the frame its `task` and its `rows`, and returns its last task."""
-        job, submit, lanes = self.job, self.scheduler.submit, len(self.job.lanes)
+        job, submit, lanes = self.job, self._submit, len(self.job.lanes)
         start = read = built = filtered = submit(
             self._start, [*after, *(each.task for each in job.references)]
         )
@@ -60,7 +61,10 @@ class FrameDecoder:
                 filtered = self._submit_filters(bottom, [built, filtered])
         if not self.profile.row_pipeline:
             self._submit_filters(self.rows, [built, job.coded.task])
-        return submit(lambda: deliver(self.shown), {job.coded.task, *job.coded.rows})
+        return submit(lambda: deliver(SummedFrame(self.shown)), {job.coded.task, *job.coded.rows})
+
+    def _submit(self, work: Callable[[], None], after: Iterable[Task]) -> Task:
+        return self.scheduler.submit(work, after, family=self)
 
     def _needed(self, top: int, bottom: int) -> set[Task]:
         """The rows of the references that these need, beyond what those above them did."""
@@ -71,7 +75,7 @@ class FrameDecoder:
         return self._needed(top, bottom) if self.reads_samples else set()
 
     def _submit_filters(self, reconstructed: int, after: list[Task]) -> Task:
-        final, submit = self.job.coded.rows, self.scheduler.submit
+        final, submit = self.job.coded.rows, self._submit
         ready = self.rows if reconstructed == self.rows else max(reconstructed - LAG, 0)
         if not self.job.network:
             task = submit(partial(self._filter, reconstructed, len(final), ready), after)

@@ -17,15 +17,13 @@ _PROGRAM = 150 * MEGABYTE  # Python, its libraries and the kernels
 _THREAD = 8 * MEGABYTE  # its stack and its network's maps
 _MARGIN = 128  # samples around each plane of a picture, with its alignment
 _REFERENCES = 9  # pictures that wait to be referred to
-_STATE = 18  # bytes for each luma sample of a frame being decoded: its blocks, levels and cells
-_LOSSLESS_REFERENCES = 2
-_LOSSLESS_PICTURES = 7  # of a frame being decoded. One more frame than threads may be
+_STATE = 22  # bytes for each luma sample of a key frame being decoded: its blocks, levels and cells
 _USUAL_GROUP = 33
 
 
 def frames_in_hand(threads: int) -> int:
     """The most that are being decoded at once."""
-    return threads + (threads > 1)
+    return threads + 3 * (threads > 1)
 
 
 def memory_need(header: Header, threads: int, group: int, total: int | None = None) -> int:

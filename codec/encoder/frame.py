@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from segcodec.codec.chunk import Chunk
+from segcodec.codec.container.checksums import SummedFrame
 from segcodec.codec.encoder.advice.graph import block_shapes, embed_graph
 from segcodec.codec.encoder.advice.readout import new_advisor
 from segcodec.codec.encoder.advice.texture import measure_cells
@@ -140,5 +141,7 @@ class FrameEncoder:
         finish_rows(output, frame.picture, 0, frame.height, job.coded.is_referred_to)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
         return EncodedFrame(
-            payload, shown, FrameStats(self.plan.source.index, kind, slot.layer, frame.qp, len(payload))
+            payload,
+            SummedFrame(shown),
+            FrameStats(self.plan.source.index, kind, slot.layer, frame.qp, len(payload)),
         )
