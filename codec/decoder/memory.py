@@ -18,6 +18,8 @@ _THREAD = 8 * MEGABYTE  # its stack and its network's maps
 _MARGIN = 128  # samples around each plane of a picture, with its alignment
 _REFERENCES = 9  # pictures that wait to be referred to
 _STATE = 22  # bytes for each luma sample of a key frame being decoded: its blocks, levels and cells
+_LOSSLESS_REFERENCES = 2
+_LOSSLESS_PICTURES = 7  # of a frame being decoded. One more frame than threads may be
 _USUAL_GROUP = 33
 
 
