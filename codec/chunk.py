@@ -2,7 +2,7 @@
 
 from collections import Counter
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -62,6 +62,7 @@ class Chunk:
         self._frames: dict[int, CodedFrame] = {}
         self._uses = Counter[int]()  # by order: how many frames, or later groups, may still refer to it
         self._layer_headers: dict[int, FrameHeader] = {}
+        self._chroma = 0, 0  # the last frame's
 
     def branch(self) -> "Chunk":
         """A copy that can go on with other frames than this one does."""
@@ -80,8 +81,10 @@ class Chunk:
         references = [self._frames[order] for order in slot.references]
         usual = FrameHeader(max((each.header.qp + 2 for each in references[:2]), default=28), reach=1)
         expected = self._layer_headers.get(slot.layer, usual)
-        header = code_frame_header(coder, header, expected, self.has_reach and not slot.is_key)
-        self._layer_headers[slot.layer] = header
+        expected = replace(expected, chroma=(0, 0) if slot.is_key else self._chroma)
+        has_chroma = self.profile.chroma_by_frame and self.stream.format.chroma != "400"
+        header = code_frame_header(coder, header, expected, self.has_reach and not slot.is_key, has_chroma)
+        self._layer_headers[slot.layer], self._chroma = header, header.chroma
         self._uses.subtract(slot.references)
         coded = self._frames[slot.order] = CodedFrame(slot, header)
         coded.is_referred_to = self._uses[slot.order] > 0
@@ -122,7 +125,7 @@ class FrameJob:
         )
         frame = new_frame_state(self.chunk.stream.format, profile, slot.is_key)
         frame.layer, frame.qp, frame.varying_qp = slot.layer, header.qp, header.varying_qp
-        frame.qp_offset[1:] = chunk.chroma_qp_offset
+        frame.qp_offset[1:] = [chunk.chroma_qp_offset + change for change in header.chroma]
         depth = chunk.key_split_depth if slot.is_key else chunk.split_depth
         frame.split_depth, frame.transforms = (
             depth * (Tool.MTT in profile.tools),

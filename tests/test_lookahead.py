@@ -3,8 +3,8 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
-from clips import luma_psnr, noise_clip, real_clip
-from streams import encoded
+from clips import assert_same_frames, luma_psnr, noise_clip, real_clip
+from streams import decoded, encoded, size_of
 
 from segcodec.codec import EncoderSettings, VideoFormat
 from segcodec.codec.encoder.lookahead.grouping import read_runs
@@ -74,3 +74,14 @@ def test_it_holds_little_more_than_two_groups_of_frames(monkeypatch):
     monkeypatch.setattr(Source, "__init__", note)
     encoded(noise_clip(format, 1) * 200, format, threads=2)
     assert len(counts) == 200 and max(counts) < 2.5 * GROUP_LENGTH
+
+
+def test_noisy_chroma_gives_its_bits_to_luma_plane_by_plane():
+    clean, random = real_clip(5, FORMAT)[1], np.random.default_rng(0)
+    noisy = [(y, u, (v + random.normal(0, 4, v.shape)).clip(0, 255).astype(np.uint8)) for y, u, v in clean]
+    (u, v), (noisy_u, noisy_v) = (planned(frames, qp=24)[0].chroma for frames in (clean, noisy))
+    assert noisy_u == u and noisy_v > v + 3
+    (header, groups, recon), fixed = (encoded(noisy, FORMAT, qp=24, disable=off) for off in ((), {"balance"}))
+    assert size_of(groups) < 0.85 * size_of(fixed[1])
+    assert luma_psnr(recon, noisy, FORMAT) > luma_psnr(fixed[2], noisy, FORMAT) - 0.1
+    assert_same_frames(decoded(header, groups), recon)

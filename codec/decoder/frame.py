@@ -19,9 +19,7 @@ from segcodec.codec.wavefront import Wavefront
 
 Watcher = Callable[[FrameState, slice], None]  # is shown these luma rows as they enter SEDA
 _TILE_ROWS = TILE // CTU
-_BAND_UNITS = (
-    60  # that one thread takes at a time: enough to hide Python's cost, and few enough for the cache
-)
+_BAND_UNITS = 60  # for one thread at a time: enough to hide Python's cost, and few enough for the cache
 
 
 class FrameDecoder:

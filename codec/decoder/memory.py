@@ -17,7 +17,8 @@ _PROGRAM = 150 * MEGABYTE  # Python, its libraries and the kernels
 _THREAD = 8 * MEGABYTE  # its stack and its network's maps
 _MARGIN = 128  # samples around each plane of a picture, with its alignment
 _REFERENCES = 9  # pictures that wait to be referred to
-_STATE = 22  # bytes for each luma sample of a key frame being decoded: its blocks, levels and cells
+_STATE = 4  # bytes for each luma sample of a frame being decoded: its blocks, motion and cells
+_KEY_STATE = 11  # and so many more in a key frame, which may have smaller blocks
 _LOSSLESS_REFERENCES = 2
 _LOSSLESS_PICTURES = 7  # of a frame being decoded. One more frame than threads may be
 _USUAL_GROUP = 33
@@ -34,14 +35,15 @@ def memory_need(header: Header, threads: int, group: int, total: int | None = No
     # One group is with the caller and one is being decoded. Threads start on the next before that is done.
     shown = 2 * group if threads == 1 else 3 * group + threads
     frames = min(shown, total or shown)
-    working = min(frames_in_hand(threads), frames)
     picture = sum(2 * (rows + 2 * _MARGIN) * (across + 2 * _MARGIN) for rows, across in format.plane_shapes)
     if Tool.LOSSLESS in header.tools:
-        inside = (_LOSSLESS_REFERENCES + (working + 1) * _LOSSLESS_PICTURES) * picture
+        inside = (_LOSSLESS_REFERENCES + (min(threads, frames) + 1) * _LOSSLESS_PICTURES) * picture
     else:
-        state = _STATE * (format.width + _MARGIN) * (format.height + _MARGIN)
+        working = min(frames_in_hand(threads), frames)
+        keys, area = min(working, working // group + 1), (format.width + _MARGIN) * (format.height + _MARGIN)
         references = min(_REFERENCES, total - 1) if total else _REFERENCES
-        inside = references * picture + working * (picture + state)
+        # A frame's levels take no more than its picture.
+        inside = references * picture + working * (2 * picture + _STATE * area) + keys * _KEY_STATE * area
     return _PROGRAM + threads * _THREAD + frames * format.frame_bytes + inside
 
 

@@ -65,10 +65,10 @@ class FrameEncoder:
     ) -> None:
         """Writes the frame's header, so frames are made in coding order."""
         self.plan, self.effort, self.observer = plan, effort, observer
-        qp, qps, weights = allocate(plan.qps, chunk.stream.format)
+        qp, qps, weights = allocate(plan.qps, plan.chroma, chunk.stream.format)
         self.guidance = Guidance(weights=weights, qps=qps, vectors=plan.vectors, advised=Aid.GNN in aids)
         self.job = chunk.add_frame(
-            coder, slot, FrameHeader(qp, bool((qps != qp).any()), choose_reach(plan.vectors))
+            coder, slot, FrameHeader(qp, bool((qps != qp).any()), choose_reach(plan.vectors), plan.chroma)
         )
         self.rows, self.across = chunk.grid
 

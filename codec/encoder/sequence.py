@@ -9,7 +9,7 @@ from segcodec.codec.chunk import Chunk
 from segcodec.codec.container import Group, Header, picture_crc
 from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_TOOLS, Effort
 from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats
-from segcodec.codec.encoder.lookahead.allocation import chroma_qp_offset
+from segcodec.codec.encoder.lookahead.balance import chroma_qp_offset
 from segcodec.codec.encoder.lookahead.grouping import Run, read_runs
 from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
 from segcodec.codec.encoder.lossless import lossless_batches

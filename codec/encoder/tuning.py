@@ -13,8 +13,13 @@ class Tuning:
     importance_power: float = 1.15  # a block's weight is its importance to this power
     spatial_power: float = 0.6  # and so much of its difference from the frame's mean is kept
     masking: float = 0.6  # with --tune ssim, the power of the variance that a weight is divided by
-    chroma_weight: float = 3.0  # of a chroma sample's squared error, in 4:2:0
-    chroma_qp_offset: int = -4
+    # The planes: see balance.py.
+    chroma_weight: float = 3.0  # of a chroma sample's squared error at the most, in 4:2:0
+    chroma_qp_offset: int = -4  # that goes with it
+    chroma_changes: int = 8  # the most QPs by which that rises
+    chroma_share: float = 0.14  # what a decibel of one chroma plane is worth, against one of luma
+    water_level: float = 2.0  # in squared errors that are worth a bit, at the user's QP
+    # Frames.
     layer_qp_offsets: tuple[float, ...] = (-10, -7, -5.5, -3, -1, 0)  # stand in for propagation
     key_qp_offset: float = -11.0
     low_delay_qp_offsets: tuple[float, ...] = (-8, -6, 0, -3, -1.5, 0)

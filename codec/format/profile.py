@@ -20,13 +20,17 @@ class Profile:
     merge_candidates: int = 10  # from WEDGE_CANDIDATES to MERGE_CANDIDATES
     lossless_bands: bool = False  # whether a lossless frame has bands, and a codeword for each plane
     row_pipeline: bool = False  # whether a frame has a reach and lanes, and its filters before its units
+    chroma_by_frame: bool = False  # whether frames may change each chroma plane's QP offset
 
     def reads_samples(self, is_key: bool) -> bool:
         """Whether a frame's syntax depends on them: through its motion, if that is ordered by template."""
         return bool(self.tools & Tool.REORDER) and not is_key
 
 
-_BY_VERSION: dict[int, dict[str, Any]] = {1: {}, 2: {"lossless_bands": True, "row_pipeline": True}}
+_BY_VERSION: dict[int, dict[str, Any]] = {
+    1: {},
+    2: {"lossless_bands": True, "row_pipeline": True, "chroma_by_frame": True},
+}
 
 
 def profile_of(header: "Header") -> Profile:

@@ -6,6 +6,7 @@ from segcodec.codec.format.state import MAX_QP
 from segcodec.codec.syntax.coder import Coder, code_bits, code_golomb, code_rare_flag, code_signed
 
 REACHES = (0, 1, 2, 4)
+MAX_CHROMA_CHANGE = 15
 LANE_COUNTS = (1, 2, 4, 8, 16)
 _SIZE_ORDER = 12  # of the Golomb code of a lane's size
 
@@ -25,9 +26,8 @@ class ChunkHeader:
 class FrameHeader:
     qp: int = 0
     varying_qp: bool = False
-    reach: int = (
-        0  # the rows of units below a block's own that it may read in its nearest reference; 0 for all
-    )
+    reach: int = 0  # the rows of units below its own that a block may read in the nearest reference, or 0
+    chroma: tuple[int, int] = (0, 0)  # what U and V add to the chunk's offset of their QP
 
 
 def code_chunk_header(coder: Coder, header: ChunkHeader) -> ChunkHeader:
@@ -40,14 +40,25 @@ def code_chunk_header(coder: Coder, header: ChunkHeader) -> ChunkHeader:
     )
 
 
+def _limited(offset: int) -> int:
+    return min(max(offset, -MAX_CHROMA_CHANGE), MAX_CHROMA_CHANGE)
+
+
 def code_frame_header(
-    coder: Coder, header: FrameHeader, expected: FrameHeader, has_reach: bool
+    coder: Coder, header: FrameHeader, expected: FrameHeader, has_reach: bool, has_chroma: bool
 ) -> FrameHeader:
     qp = expected.qp + code_signed(coder, 0, 0, 0, header.qp - expected.qp)
     varying_qp, reach = bool(code_bits(coder, 1, header.varying_qp)), expected.reach * has_reach
     if has_reach and code_rare_flag(coder, header.reach != reach):
         reach = REACHES[code_bits(coder, 2, REACHES.index(header.reach))]
-    return FrameHeader(min(max(qp, 0), MAX_QP), varying_qp, reach)
+    chroma = expected.chroma
+    if has_chroma and code_rare_flag(coder, header.chroma != chroma):
+        u, v = (
+            _limited(old + code_signed(coder, 0, 0, 1, new - old))
+            for old, new in zip(chroma, header.chroma, strict=True)
+        )
+        chroma = u, v
+    return FrameHeader(min(max(qp, 0), MAX_QP), varying_qp, reach, chroma)
 
 
 def code_lane_sizes(coder: Coder, sizes: list[int]) -> list[int]:

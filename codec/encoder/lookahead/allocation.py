@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from segcodec.codec.encoder.lookahead.balance import chroma_weight
 from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
 from segcodec.codec.format.pictures import coded_depth, coded_size, unit_grid
 from segcodec.codec.format.state import MAX_QP
@@ -43,7 +44,9 @@ def _pooled(cells: np.ndarray, side: int) -> np.ndarray:
     return cells.reshape(rows // side, side, across // side, side).sum(axis=(1, 3)) / (side * side * _FINE)
 
 
-def allocate(qps: np.ndarray, video: VideoFormat) -> tuple[int, np.ndarray, np.ndarray]:
+def allocate(
+    qps: np.ndarray, chroma: tuple[int, int], video: VideoFormat
+) -> tuple[int, np.ndarray, np.ndarray]:
     """The frame's QP, its regions' QPs and its weights, from an unrounded QP for each 16x16 cell."""
     width, height = coded_size(video)
     rows, across = unit_grid(width, height)
@@ -58,14 +61,5 @@ def allocate(qps: np.ndarray, video: VideoFormat) -> tuple[int, np.ndarray, np.n
     octaves, rest = np.divmod(fine, 3 * _FINE)
     luma = 1 / np.ldexp(_OCTAVE[rest] * squared_error_per_bit(0, coded_depth(video)), octaves)
     luma = luma.repeat(2, axis=0).repeat(2, axis=1)[: height // 8, : width // 8]
-    weights = np.stack([luma, *[luma * chroma_weight(video)] * 2]).astype(np.float32)
+    weights = np.stack([luma, *(luma * chroma_weight(video, change) for change in chroma)]).astype(np.float32)
     return frame_qp, (frame_qp + QP_STEP * steps).astype(np.int8), weights
-
-
-def chroma_weight(video: VideoFormat) -> float:
-    """With more chroma samples, each matters less."""
-    return TUNING.chroma_weight * (0.5, 0.71, 1.0)[sum(video.chroma_shift)]
-
-
-def chroma_qp_offset(video: VideoFormat) -> int:
-    return TUNING.chroma_qp_offset + (3, 1, 0)[sum(video.chroma_shift)]

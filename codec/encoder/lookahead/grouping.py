@@ -18,7 +18,7 @@ from segcodec.codec.video.format import Frame, VideoFormat
 
 KEY_SECONDS = 5
 SAMPLES_IN_GROUP = 300_000_000  # groups of larger frames are shorter, to bound the memory
-_USABLE_AIDS = {"random-access": ~Aid(0), "low-delay": Aid.TPL, "intra": Aid(0)}
+_USABLE_AIDS = {"random-access": ~Aid(0), "low-delay": Aid.TPL | Aid.BALANCE, "intra": Aid.BALANCE}
 
 
 @dataclass

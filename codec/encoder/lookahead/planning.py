@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from segcodec.codec.encoder.lookahead.allocation import masking_offsets, qp_offsets
+from segcodec.codec.encoder.lookahead.balance import chroma_changes
 from segcodec.codec.encoder.lookahead.grouping import Run, nearest_references, usable_aids
 from segcodec.codec.encoder.lookahead.propagation import Propagation, hand_back, inheritance
 from segcodec.codec.encoder.lookahead.sources import Source
@@ -31,6 +32,7 @@ _OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a
 class FramePlan:
     source: Source
     qps: np.ndarray  # unrounded, for each 16x16 cell
+    chroma: tuple[int, int]  # the changes to its planes' QP offsets
     vectors: np.ndarray  # [list][16x16 cell][axis], towards each list's first reference
 
 
@@ -94,6 +96,7 @@ class Lookahead:
         self._set_qp(qp)
         window = _window(run, following)
         _find_motion(window)
+        chroma = chroma_changes(run.sources[0], qp) if Aid.BALANCE in self.aids else (0, 0)
         if Aid.MCTF in self.aids:
             self._filter(run, run.before + [source for each in window for source in each.sources])
         plans = []
@@ -101,7 +104,7 @@ class Lookahead:
             source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
             for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
                 vectors[side] = source.motion(run.known[orders[0]]).vectors
-            plans.append(FramePlan(source, self._leaf_qp(self.qp) + offsets, vectors))
+            plans.append(FramePlan(source, self._leaf_qp(self.qp) + offsets, chroma, vectors))
         return plans
 
     def _leaf_qp(self, qp: float) -> float:
