@@ -39,6 +39,7 @@ class Aid(enum.IntFlag):
     SCENECUT = 1 << 2  # key frames at cuts, and adaptive group length
     GNN = 1 << 3  # the texture gates and the graph network that prune the partition search
     BALANCE = 1 << 4  # chroma's weight and QP from its content
+    OPENGOP = 1 << 5  # the frames before a key frame refer to it, unless it is at a cut
 
 
 TOOL_NAMES = tuple(name.lower() for name in (*Tool.__members__, *Aid.__members__) if name != "LOSSLESS")
