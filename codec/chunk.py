@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from segcodec.codec.container import Header
+from segcodec.codec.errors import StreamError
 from segcodec.codec.format.filters import LoopFilters
 from segcodec.codec.format.pictures import coded_size, new_frame_state, unit_grid
 from segcodec.codec.format.profile import profile_of
@@ -50,12 +51,12 @@ class CodedFrame:
 
 
 class Chunk:
-    """A key frame and those that depend on it."""
+    """A key frame and those after it, up to the next."""
 
-    def __init__(self, stream: Header, header: ChunkHeader, networks: list[Network]) -> None:
+    def __init__(self, stream: Header, header: ChunkHeader, networks: list[Network], start: int = 0) -> None:
         self.stream, self.header, self.networks = stream, header, networks
         self.profile, self.grid = profile_of(stream), unit_grid(*coded_size(stream.format))
-        self.structure = Structure(header.low_delay, self.profile.references)
+        self.structure = Structure(header.low_delay, self.profile.references, start)
         # A small picture has too few rows to gain from either.
         self.has_lanes = self.profile.row_pipeline and self.grid[0] > 1
         self.has_reach = self.profile.row_pipeline and self.grid[0] > max(REACHES)
@@ -71,8 +72,13 @@ class Chunk:
         other._frames, other._layer_headers = {**self._frames}, {**self._layer_headers}
         return other
 
-    def next_group(self, count: int) -> list[Slot]:
-        slots = self.structure.next_group(count)
+    def next_group(self, count: int, following: "Chunk | None" = None) -> list[Slot]:
+        """An open group is given the chunk that follows, when that has just its key frame."""
+        if following:
+            if self.header.low_delay or not self.profile.open_groups:
+                raise StreamError("damaged: this group cannot be open")
+            self._frames |= following._frames
+        slots = self.structure.next_group(count, bool(following))
         self._uses = Counter([*self.structure.kept, *(order for slot in slots for order in slot.references)])
         return slots
 
@@ -152,7 +158,7 @@ class FrameJob:
         nearest = [
             each for each in self.references if each.slot.order in (side[0] for side in self.coded.slot.lists)
         ]
-        return max(nearest, key=lambda each: (each.slot.layer, each.slot.order))
+        return max(nearest, key=lambda each: (each.slot.layer, not each.slot.is_key, each.slot.order))
 
     def _start_probabilities(self) -> None:
         model, slot, header = self.lanes[0].model, self.coded.slot, self.coded.header

@@ -21,6 +21,7 @@ from segcodec.codec import EncoderSettings, SegcodecError, VideoFormat, encode
 from segcodec.codec.container import Group, StreamReader, StreamWriter
 from segcodec.codec.container.header import pack_header
 from segcodec.codec.decoder.sequence import Decoder
+from segcodec.codec.encoder.tuning import TUNING
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.networks.model import read_model
 from segcodec.codec.video.format import CHROMA_SHIFTS
@@ -36,16 +37,17 @@ def write_current_streams(folder):
         (VideoFormat(70, 41, "444", 10), {"preset": "slow", "qp": 22}),
         (VideoFormat(70, 41, "422"), {"preset": "fast", "gop": "low-delay"}),
         (VideoFormat(43, 21), {"lossless": True}),
+        (VideoFormat(72, 40), {"preset": "medium", "keyint": 3}),
+        (VideoFormat(72, 328), {"preset": "fast", "qp": 22, "keyint": 3}),  # with lanes and a reach
     ]
+    TUNING.lane_bytes = 100
     for number, (format, fields) in enumerate(recipes):
         encode(photographed(format, 5), format, Path(folder, f"{number}.sgc"), EncoderSettings(**fields))
 
 
 def intact_streams(folder):
     readers = [StreamReader(io.BytesIO(path.read_bytes())) for path in sorted(Path(folder).glob("*.sgc"))]
-    return [
-        (reader.header, [payload for group in reader for payload in group.payloads]) for reader in readers
-    ]
+    return [(reader.header, list(reader)) for reader in readers]
 
 
 def mutated(data, random):
@@ -64,7 +66,22 @@ def with_a_changed_byte(record, first, random, start=0):
     return bytes(data) + zlib.crc32(data, start).to_bytes(4, "little")
 
 
-def damaged_stream(random, header, payloads):
+def regrouped(random, groups):
+    """A stream's payloads in other groups. One that starts open often keeps its own."""
+    if groups[0].is_open and random.random() < 0.7:
+        return groups
+    payloads = [payload for group in groups for payload in group.payloads]
+    kept = payloads[: random.choices([1, 2, 3, 6], [2, 10, 6, 1])[0]]
+    if random.random() < 0.75:
+        return [Group(True, kept)]
+    is_open = random.random() < 0.3
+    return [
+        Group(True, kept, is_open=is_open),
+        Group(is_open or random.random() < 0.3, [random.choice(payloads)]),
+    ]
+
+
+def damaged_stream(random, header, groups):
     if random.random() < 0.6 or header.format.width > 200:
         width, height = (
             random.choice([1, 8, 64, random.randint(1, 72), random.randint(1, 72)]) for _ in range(2)
@@ -73,11 +90,7 @@ def damaged_stream(random, header, payloads):
         format = VideoFormat(*sizes, random.choice(list(CHROMA_SHIFTS)), random.randint(8, 12))
         dropped = random.sample([tool for tool in Tool if tool != Tool.SEDA], random.choice([0, 1, 8]))
         header = replace(header, format=format, tools=header.tools & ~sum(dropped))
-    kept = payloads[: random.choices([1, 2, 3, 6], [2, 10, 6, 1])[0]]
-    groups = [Group(True, kept)] + [Group(random.random() < 0.3, [random.choice(payloads)])] * (
-        random.random() < 0.2
-    )
-    file = io.BytesIO()
+    groups, file = regrouped(random, groups), io.BytesIO()
     writer = StreamWriter(file, header)
     for group in groups:
         writer.write(replace(group, payloads=[mutated(payload, random) for payload in group.payloads]))

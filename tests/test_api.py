@@ -38,8 +38,8 @@ def decoded(data, **options):
 
 @cache
 def chunks():
-    """A stream of several chunks, its frames, and its key groups."""
-    data, recon = encoded(moving_clip(SMALL, 100), keyint=32)
+    """A stream of several closed chunks, its frames, and its key groups."""
+    data, recon = encoded(moving_clip(SMALL, 100), keyint=32, disable={"opengop"})
     keys = [group for group in StreamReader(io.BytesIO(data)) if group.key]
     assert len(keys) >= 3
     return data, recon, keys

@@ -15,6 +15,7 @@ from tracks import EXTRAS, interleaved, some_packets
 
 from segcodec.codec import EncoderSettings, SegcodecError, StreamError, VideoFormat, encode, read_info
 from segcodec.codec.encoder.jobs import workers as dask_workers
+from segcodec.codec.encoder.rate.control import Aim
 from segcodec.codec.weights import weights_path
 
 FORMAT = VideoFormat(64, 48)
@@ -42,7 +43,15 @@ def break_off(path, settings, count, **options):
 
 @pytest.mark.parametrize(
     "fields",
-    [{}, {"gop": "low-delay"}, {"gop": "intra"}, {"bitrate": 40}, {"lossless": True}, {"threads": 3}],
+    [
+        {},
+        {"gop": "low-delay"},
+        {"gop": "intra"},
+        {"bitrate": 40},
+        {"lossless": True},
+        {"threads": 3},
+        {"disable": {"opengop"}},
+    ],
     ids=str,
 )
 def test_resuming_gives_the_bytes_of_an_unbroken_run(tmp_path, fields):
@@ -66,6 +75,25 @@ def test_rate_control_resumes_after_chunks_of_several_groups(tmp_path):
         encode(frames, FORMAT, tmp_path / "out.sgc", settings, on_finish=lambda: 1 / 0)
     encode(frames, FORMAT, tmp_path / "out.sgc", settings, resume=True)
     assert (tmp_path / "out.sgc").read_bytes() == unbroken(settings, frames)
+
+
+def test_a_key_frame_that_took_several_attempts_is_resumed_at_its_last_qp(tmp_path, monkeypatch):
+    settings, repeats, try_again = settings_with(keyint=12, bitrate=25), [], Aim.try_again
+    monkeypatch.setattr(Aim, "try_again", lambda *given: (repeats.append(try_again(*given)), repeats[-1])[1])
+    with pytest.raises(ZeroDivisionError):
+        encode(FRAMES[:14], FORMAT, tmp_path / "out.sgc", settings, on_finish=lambda: 1 / 0)
+    assert repeats[0]
+    encode(FRAMES[:14], FORMAT, tmp_path / "out.sgc", settings, resume=True)
+    assert (tmp_path / "out.sgc").read_bytes() == unbroken(settings, FRAMES[:14])
+
+
+def test_an_open_chunk_is_not_resumed_with_another_key_frame(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        encode(FRAMES[:9], FORMAT, tmp_path / "out.sgc", settings_with(), on_finish=lambda: 1 / 0)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    with pytest.raises(SegcodecError, match="input differs"):
+        encode([*FRAMES[:5], *FRAMES[6:10]], FORMAT, tmp_path / "out.sgc", settings_with(), resume=True)
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
 
 
 def test_resuming_survives_a_torn_end(tmp_path):
@@ -123,6 +151,10 @@ def workers():
     "fields",
     [
         {"keyint": None},
+        {"keyint": 2},
+        {"keyint": 13, "tune": "ssim"},
+        {"keyint": 3, "preset": "medium"},
+        {"disable": {"opengop"}},
         {"model": weights_path("seda-light")},
         {"model": "light"},
         {"gop": "low-delay"},
@@ -138,6 +170,24 @@ def test_a_cluster_gives_the_bytes_of_a_local_run(workers, fields):
     assert stream == unbroken(settings, on_recon=local.append)
     assert_same_frames(remote, local)
     assert sorted(stats.index for stats in coded) == list(range(len(FRAMES)))
+
+
+@pytest.mark.parametrize("keyint", [33, 50])
+def test_a_cluster_shares_out_chunks_of_several_groups(workers, keyint):
+    frames, settings = real_clip(101, FORMAT)[1], settings_with(keyint=keyint, disable={"scenecut"})
+    assert unbroken(settings, frames, scheduler=workers.scheduler.address) == unbroken(settings, frames)
+
+
+def test_workers_that_disagree_on_a_key_frame_make_no_stream(workers, monkeypatch):
+    def result(*given):
+        groups, stats = fetch(*given)
+        groups[-1][0].payloads[0] += b"\0"
+        return groups, stats
+
+    fetch = dask_workers.Workers.result
+    monkeypatch.setattr(dask_workers.Workers, "result", result)
+    with pytest.raises(SegcodecError, match="coded a key frame differently"):
+        unbroken(settings_with(), scheduler=workers.scheduler.address)
 
 
 def test_a_cluster_keeps_the_other_tracks(workers):

@@ -76,7 +76,7 @@ class Unfair:
 
 
 def groups_by(scheduler, frames, header):
-    runs = read_runs(frames, header.format, EncoderSettings(lossless=True, keyint=0))
+    runs = read_runs(frames, header, EncoderSettings(lossless=True, keyint=0), Scheduler(1))
     batches = lossless.lossless_batches(runs, header, scheduler, lambda stats: None)
     return [group for group, _ in scheduler.finished(batches)]
 

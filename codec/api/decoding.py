@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Container, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from fractions import Fraction
+from itertools import count, islice
 from typing import Any, BinaryIO, NoReturn, cast
 
 from segcodec.codec import video as files
@@ -160,8 +161,21 @@ class SpanDecoder:
         self, parts: Iterator[Part | Damage], wanted: Container[int], goes_on: bool
     ) -> Generator[tuple[Group, list[Frame | None]] | list[Packet] | StreamError, None, None]:
         """Each part in its turn, though the decoder reads ahead. A group that fails ends a run of it."""
-        unread: deque[Part | Damage] = deque()  # read ahead by a run that then failed
+        unread: deque[Part | Damage] = deque()  # read ahead to a key frame, or by a run that then failed
         pending: deque[Part | Damage] = deque()  # read by this run, and not yet given
+
+        def has_lost_its_key(group: Group) -> bool:
+            """Of an open group. The damage is reported in its turn."""
+            is_damaged = False
+            for place in count():
+                unread.extend(islice(parts, place == len(unread)))
+                part = unread[place] if place < len(unread) else None
+                if isinstance(part, Group):
+                    return is_damaged and part.first_frame != group.indices.stop
+                is_damaged |= isinstance(part, Damage)
+                if part is None or (is_damaged and not goes_on):
+                    break
+            return is_damaged
 
         def feed() -> Iterator[Group]:
             following = None
@@ -170,6 +184,8 @@ class SpanDecoder:
                     pending.append(part)
                     if isinstance(part, Damage) and not goes_on:
                         return
+                elif part.is_open and has_lost_its_key(part):
+                    following = None
                 elif part.key or part.first_frame == following:
                     self._budget.check(self._threads, part.first_frame, len(part.payloads))
                     if isinstance(wanted, _Groups):

@@ -123,6 +123,8 @@ def encode(
         else:
             journal = resuming.Journal(stack.enter_context(open_output(output)))
         report, done = on_frame or _ignore, stack.enter_context(closing(journal.earlier.groups()))
+        key_qps = rate.key_qps if rate else {}
+        key_qps |= journal.earlier.key_qps
         if scheduler:
             groups = cluster.encode_on_cluster(
                 source, format, settings, report, done, scheduler, bool(on_recon)
@@ -131,7 +133,7 @@ def encode(
             groups = sequence.encode_groups(source, format, settings, report, rate, done)
         stack.enter_context(closing(cast(Any, groups)))  # which ends its threads as soon as anything fails
         writer = StreamWriter(journal.file, header, extras)
-        for group, recon in _written(groups, source, writer, journal):
+        for group, recon in _written(groups, source, writer, journal, key_qps):
             if on_recon and recon:
                 for _, frame in timed_frames(group, recon, format):
                     on_recon(frame)
@@ -157,15 +159,23 @@ def _kept(video: Video, format: VideoFormat, extras: Extras) -> Iterator[Item]:
 
 
 def _written(
-    groups: Iterable[tuple[Group, list[Frame]]], source: _Input, writer: StreamWriter, journal: Journal
+    groups: Iterable[tuple[Group, list[Frame]]],
+    source: _Input,
+    writer: StreamWriter,
+    journal: Journal,
+    key_qps: dict[int, float],
 ) -> Iterator[tuple[Group, list[Frame]]]:
+    is_open = False
     for group, recon in groups:
         if group.key:
-            journal.start_chunk(writer.frames, source.checksum)
+            # An open chunk is of use only with the very key frame that it refers to.
+            checksum = zlib.crc32(b"".join(group.payloads) * is_open, source.checksum)
+            journal.start_chunk(writer.frames, checksum, key_qps)
         elif writer.frames == journal.earlier.frames:
             raise journal.mismatch()
         if len(group.payloads) > len(source.waiting):
             raise journal.mismatch()
+        is_open = group.is_open
         yield writer.write(*source.take(group)), recon
     if writer.frames <= journal.earlier.frames:
         raise journal.mismatch()

@@ -22,7 +22,7 @@ def chunk_with_packets(index: Index, fps: Fraction, time: Fraction, tracks: Iter
 
 
 def needed_parts(reader: StreamReader, span: Span, with_packets: bool) -> Iterator[Part | Damage]:
-    """From the last key group at or before the span's start, to the group with its end.
+    """From the last key group at or before the span's start, to the last group that its end needs.
 
     Also the packets around those, and the damage that costs the span anything.
     """
@@ -35,7 +35,9 @@ def needed_parts(reader: StreamReader, span: Span, with_packets: bool) -> Iterat
     parts = (part for part in reader.parts_or_damage() if with_packets or not isinstance(part, list))
     for part in _from_key_before(span.seek, parts, reader) if span.seek else parts:
         yield part
-        if isinstance(part, Group) and span.stop is not None and part.indices.stop >= span.stop:
+        if span.stop is None or not isinstance(part, Group) or part.is_open:
+            continue
+        if part.indices.stop >= span.stop:
             if with_packets:
                 last = max(span.stop - 1, part.first_frame)
                 yield from _late_packets(parts, part.time_of(last, fps) + part.duration_of(last, fps), reader)

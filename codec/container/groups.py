@@ -11,6 +11,7 @@ from segcodec.codec.errors import StreamError
 
 MAX_GROUP = 64
 _TIMED = 0x80  # added to the number of frames; alone, it starts a duration
+_OPEN = bytes([_TIMED + MAX_GROUP + 1])  # no tag
 _NANOSECONDS = 10**9
 
 
@@ -18,7 +19,7 @@ _NANOSECONDS = 10**9
 class Group:
     """Coded frames, in coding order, that decode to as many displayed frames."""
 
-    key: bool  # starts a closed chunk
+    key: bool  # starts a chunk
     payloads: list[bytes]
     picture_crc: int = 0  # picture_crc() of the decoded frames
     times: list[Fraction] | None = None  # seconds, in display order; None at a constant rate
@@ -26,6 +27,7 @@ class Group:
     first_frame: int = field(default=0, compare=False)
     offset: int = field(default=0, compare=False)
     duration: Fraction | None = None  # of its last frame, if that is not one period of the frame rate
+    is_open: bool = False  # refers to the key frame that follows, which is a group by itself
 
     @property
     def indices(self) -> range:
@@ -55,7 +57,8 @@ def storable(times: list[Fraction]) -> list[Fraction]:
 
 def pack_group(group: Group) -> bytes:
     """Its times must be `storable`."""
-    data = bytes([_TIMED]) + _pack_times([group.duration]) if group.duration else b""
+    data = _OPEN * group.is_open
+    data += bytes([_TIMED]) + _pack_times([group.duration]) if group.duration else b""
     data += bytes([len(group.payloads) | (_TIMED if group.times else 0)])
     data += _pack_times(group.times) if group.times else b""
     data += varints(*map(len, group.payloads)) + b"".join(group.payloads)
@@ -64,6 +67,8 @@ def pack_group(group: Group) -> bytes:
 
 def read_group(cursor: Cursor, header: Header) -> Group:
     """All but its place in the stream."""
+    if is_open := header.version > 1 and cursor.peek(1) == _OPEN:
+        cursor.take(1)
     (tag,), duration = cursor.take(1), None
     if tag == _TIMED and header.version > 1:
         (duration,), (tag,) = _read_times(cursor, 1), cursor.take(1)
@@ -76,7 +81,8 @@ def read_group(cursor: Cursor, header: Header) -> Group:
     if max(sizes) > 16 * (header.format.width + 128) * (header.format.height + 128):
         raise StreamError(f"damaged: a frame cannot take {max(sizes)} bytes")
     payloads = [cursor.take(size) for size in sizes]
-    return Group(False, payloads, int.from_bytes(cursor.take(4), "little"), times, duration=duration)
+    crc = int.from_bytes(cursor.take(4), "little")
+    return Group(False, payloads, crc, times, duration=duration, is_open=is_open)
 
 
 def _pack_times(times: list[Fraction]) -> bytes:

@@ -32,8 +32,8 @@ class Inspection:
 def _chunk_up_to(reader: StreamReader, index: int) -> list[Group]:
     groups: list[Group] = []
     for group in reader:
-        groups = [*groups * (not group.key), group]
-        if index < group.first_frame + len(group.payloads):
+        groups = [*groups * (not group.key or index < group.first_frame), group]
+        if index < group.indices.stop and not group.is_open:
             return groups
     raise SegcodecError(f"there is no frame {index}: it has {reader.frames}, counted from 0")
 

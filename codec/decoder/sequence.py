@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from segcodec.codec.chunk import Chunk
@@ -24,6 +25,7 @@ from segcodec.codec.video.format import Frame
 from segcodec.kernels.native.loader import link_packages
 
 _PACKAGES = ("walk", "recon", "format", "networks", "syntax")
+_Decoded = Batch[tuple[Group, list[Frame | None]]]
 
 
 class Decoder:
@@ -54,35 +56,51 @@ class Decoder:
                 yield from scheduler.finished(lossless_batches(groups, self.header, scheduler))
                 return
             link_packages(*(f"segcodec.codec.{name}" for name in _PACKAGES))
-            yield from scheduler.finished(self._submit(groups, wanted, scheduler))
+            yield from scheduler.finished(self._submit(iter(groups), wanted, scheduler))
 
     def _submit(
-        self, groups: Iterable[Group], wanted: Container[int] | None, scheduler: Scheduler
-    ) -> Iterator[Batch[tuple[Group, list[Frame | None]]]]:
+        self, groups: Iterator[Group], wanted: Container[int] | None, scheduler: Scheduler
+    ) -> Iterator[_Decoded]:
         chunk, latest = None, deque[Task](maxlen=frames_in_hand(self.threads))
-        for group in groups:
-            coders = map(new_reader, group.payloads)
-            coder = next(coders)
-            if group.key:
-                chunk = Chunk(self.header, code_chunk_header(coder, ChunkHeader()), self.networks)
-            if chunk is None:
-                raise StreamError("the stream does not start with a key frame")
-            first, slots = chunk.structure.length, chunk.next_group(len(group.payloads))
+
+        def submit(group: Group, coder: Coder, chunk: Chunk, following: Chunk | None = None) -> _Decoded:
+            """`coder` reads its first payload."""
+            first, slots = chunk.structure.end, chunk.next_group(len(group.payloads), following)
             needed = set(chunk.structure.kept)
             for slot in reversed(slots):
                 if wanted is None or slot.order in needed or group.first_frame + slot.order - first in wanted:
                     needed |= {slot.order, *slot.references}
             batch = Batch((group, list[Frame | None]([None] * len(slots))), [])
-            for slot in slots:
-                job = chunk.add_frame(coder, slot, FrameHeader())
+            for slot, own in zip(slots, chain([coder], map(new_reader, group.payloads[1:])), strict=True):
+                job = chunk.add_frame(own, slot, FrameHeader())
                 if slot.order in needed:
-                    job.lanes += _further_lanes(coder) if chunk.has_lanes else []
+                    job.lanes += _further_lanes(own) if chunk.has_lanes else []
                     after = [latest[0]] if len(latest) == latest.maxlen else []
                     deliver = partial(batch.result[1].__setitem__, slot.order - first)
                     latest.append(FrameDecoder(job, scheduler, self.watcher).submit(after, deliver))
                     batch.tasks.append(latest[-1])
-                coder = next(coders, coder)
+            return batch
+
+        for group in groups:
+            coder = new_reader(group.payloads[0])
+            chunk = self._new_chunk(coder, 0) if group.key else chunk
+            if chunk is None:
+                raise StreamError("the stream does not start with a key frame")
+            if not group.is_open:
+                yield submit(group, coder, chunk)
+                continue
+            key = next(groups, None)
+            if not key or not key.key or key.is_open or len(key.payloads) > 1:
+                raise StreamError("damaged: the key frame that they refer to does not follow")
+            key_coder = new_reader(key.payloads[0])
+            following = self._new_chunk(key_coder, chunk.structure.end + len(group.payloads))
+            batch = submit(key, key_coder, following)
+            yield submit(group, coder, chunk, following)
             yield batch
+            chunk = following
+
+    def _new_chunk(self, coder: Coder, start: int) -> Chunk:
+        return Chunk(self.header, code_chunk_header(coder, ChunkHeader()), self.networks, start)
 
 
 def _further_lanes(first: Coder) -> list[Coder]:

@@ -21,6 +21,7 @@ class Profile:
     lossless_bands: bool = False  # whether a lossless frame has bands, and a codeword for each plane
     row_pipeline: bool = False  # whether a frame has a reach and lanes, and its filters before its units
     chroma_by_frame: bool = False  # whether frames may change each chroma plane's QP offset
+    open_groups: bool = False  # whether a chunk's last group may refer to the next key frame
 
     def reads_samples(self, is_key: bool) -> bool:
         """Whether a frame's syntax depends on them: through its motion, if that is ordered by template."""
@@ -29,7 +30,7 @@ class Profile:
 
 _BY_VERSION: dict[int, dict[str, Any]] = {
     1: {},
-    2: {"lossless_bands": True, "row_pipeline": True, "chroma_by_frame": True},
+    2: {"lossless_bands": True, "row_pipeline": True, "chroma_by_frame": True, "open_groups": True},
 }
 
 

@@ -1,11 +1,11 @@
-"""Encoding closed chunks on Dask workers."""
+"""Encoding chunks on Dask workers. The key frame after an open group is coded by those on both sides."""
 
 import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ _Encoded = tuple[list[tuple[Group, list[Frame]]], list[FrameStats]]
 
 def _encode_chunk(
     frames: list[Frame],
+    part: range,
     video: VideoFormat,
     settings: EncoderSettings,
     model: bytes,
@@ -36,14 +37,16 @@ def _encode_chunk(
         if model:
             settings = replace(settings, model=Path(folder, "model"))
             Path(folder, "model").write_bytes(model)
-        groups = encode_groups(frames, video, settings, stats.append)
-        return [(group, recon * keeps_recon) for group, recon in groups], stats
+        groups = encode_groups(frames, video, settings, stats.append, part=part)
+        return [(group, recon * keeps_recon) for group, recon in groups], [
+            each for each in stats if each.index in part
+        ]
 
 
 def _chunks(
     frames: Iterable[Frame], video: VideoFormat, settings: EncoderSettings
-) -> Iterator[tuple[int, list[Frame]]]:
-    """Each with the index of its first frame."""
+) -> Iterator[tuple[int, list[Frame], range]]:
+    """For each, the frames that coding it needs, with the index of the first and its own place in them."""
     held: deque[Frame] = deque()
 
     def noted() -> Iterator[Frame]:
@@ -51,13 +54,26 @@ def _chunks(
             held.append(frame)
             yield frame
 
-    first = 0
+    first = start = 0
+
+    def chunk(stop: int, needed: int) -> tuple[int, list[Frame], range]:
+        return first, list(islice(held, needed - first)), range(start - first, stop - first)
+
+    def move_on(index: int) -> int:
+        for _ in range(first, index):
+            held.popleft()
+        return index
+
     runs = read_runs(noted(), stream_header(video, settings), settings, Scheduler(1))
-    for start in (run.sources[0].index for run in runs if run.is_key):
-        if start:
-            yield first, [held.popleft() for _ in range(start - first)]
-        first = start
-    yield first, list(held)
+    for run, following in pairwise(chain(runs, [None])):
+        assert run
+        end, goes_on = run.sources[-1].index + 1, following and not following.is_key
+        if run.far_key:
+            yield chunk(end - 1, following.sources[-1].index + 1 if following and goes_on else end)
+            first, start = move_on(run.known[run.anchor].index), end - 1
+        if not goes_on:
+            yield chunk(end, end)
+            first = start = move_on(end)
 
 
 def check_cluster_settings(settings: EncoderSettings) -> None:
@@ -88,21 +104,26 @@ def encode_on_cluster(
         threads=settings.threads or 1,
     )
     pending: deque[tuple[int, Any]] = deque()
+    far_keys: list[Group] = []  # the next chunk's key frame, as the last one's worker coded it
 
     def oldest() -> list[tuple[Group, list[Frame]]]:
         first, future = pending.popleft()
         groups, stats = workers.result(future)
+        if far_keys and far_keys.pop() != groups[0][0]:
+            raise SegcodecError("two workers coded a key frame differently; --disable opengop avoids that")
+        if groups[1:] and groups[-2][0].is_open:
+            far_keys.append(groups.pop()[0])
         for each in stats:
             on_frame(replace(each, index=first + each.index))
         return groups
 
     with connect(address) as workers:
-        for first, chunk in _chunks(frames, video, settings):
+        for first, chunk, part in _chunks(frames, video, settings):
             if group := next(done, None):
-                yield from ((each, []) for each in _groups_covering(chain([group], done), len(chunk)))
+                yield from ((each, []) for each in _groups_covering(chain([group], done), len(part)))
                 continue
-            work = partial(_encode_chunk, chunk, video, own, model, keeps_recon)
-            pending.append((first, workers.submit(work, priority=-first)))
+            work = partial(_encode_chunk, chunk, part, video, own, model, keeps_recon)
+            pending.append((first, workers.submit(work, priority=-first - part.start)))
             chunk.clear()
             while pending and (pending[0][1].done() or len(pending) > workers.threads()):
                 yield from oldest()

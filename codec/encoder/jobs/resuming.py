@@ -1,8 +1,10 @@
 """Unfinished streams that a later run can go on from.
 
 Beside a stream's partial file lies a journal: a line that names the job, and a line for each finished chunk
-with the number and the checksum of the input's frames so far. A run that resumes copies those chunks into a
-file of its own, so the earlier files stay whole until they are no longer needed.
+with the number and the checksum of the input's frames so far. If the chunk ends open, the checksum also
+covers the next key frame as it was coded, and the line has the QP that rate control gave that, in sixteenths.
+A run that resumes copies those chunks into a file of its own, so the earlier files stay whole until they are
+no longer needed.
 """
 
 import glob
@@ -10,7 +12,7 @@ import hashlib
 import logging
 import os
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +46,7 @@ class Unfinished:
 
     partial: Path | None = None
     checksums: dict[int, int] = field(default_factory=dict)  # by the number of frames up to a chunk's end
+    key_qps: dict[int, float] = field(default_factory=dict)  # likewise
 
     @property
     def frames(self) -> int:
@@ -64,10 +67,11 @@ def _intact(partial: Path, lines: list[bytes]) -> Unfinished:
     with suppress(StreamError), open_input(partial) as file:
         for group in StreamReader(file):
             frames = group.first_frame + len(group.payloads)
-    entries = [re.fullmatch(rb"(\d+) (\d+)\n", line) for line in lines]
-    return Unfinished(
-        partial, {int(each[1]): int(each[2]) for each in entries if each and int(each[1]) <= frames}
-    )
+    found, entries = Unfinished(partial), (re.fullmatch(rb"(\d+) (\d+) (\d+)\n", line) for line in lines)
+    for end, checksum, qp in (map(int, each.groups()) for each in entries if each):
+        if end <= frames:
+            found.checksums[end], found.key_qps[end] = checksum, qp / 16
+    return found
 
 
 def _partials(path: StrPath) -> list[Path]:
@@ -103,17 +107,16 @@ class Journal:
         self.file, self.earlier, self.frames = file, Unfinished(), 0
         self._partial, self._name = partial, name
 
-    def start_chunk(self, frames: int, checksum: int) -> None:
+    def start_chunk(self, frames: int, checksum: int, key_qps: Mapping[int, float]) -> None:
         """All that came of the first so many frames has been written."""
         if frames <= self.earlier.frames and self.earlier.checksums.get(frames, 0) != checksum:
             raise self.mismatch()
         if not self._partial or not frames or frames < self.earlier.frames:
             return
         entries = self.earlier.checksums | {frames: checksum} if not self.frames else {frames: checksum}
+        lines = (b"%d %d %d\n" % (end, crc, 16 * key_qps.get(end, 0)) for end, crc in entries.items())
         with reporting("write", self._partial), open(_journal_of(self._partial), "ab") as journal:
-            journal.write(
-                self._name * (not self.frames) + b"".join(b"%d %d\n" % entry for entry in entries.items())
-            )
+            journal.write(self._name * (not self.frames) + b"".join(lines))
         if not self.frames and self.earlier.partial:
             with reporting("write", self._partial):
                 os.fsync(self.file.fileno())

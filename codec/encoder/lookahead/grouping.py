@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, pairwise, starmap
 
 from segcodec.codec.container import Header
@@ -23,16 +24,26 @@ _USABLE_AIDS = {"random-access": ~Aid(0), "low-delay": Aid.TPL | Aid.BALANCE, "i
 
 @dataclass
 class Run:
-    """The frames of one group."""
+    """The frames of one group and, if that is open, the key frame that it leads up to."""
 
     sources: list[Source]
     slots: list[Slot]
     known: dict[int, Source] = field(default_factory=dict)  # by order: its own, and those it refers to
     before: list[Source] = field(default_factory=list)  # the chunk's last few, for the temporal filter
+    far_key: Slot | None = None  # of that key frame, which is the last source and not among `slots`
 
     @property
     def is_key(self) -> bool:
         return self.slots[0].is_key
+
+    @property
+    def all_slots(self) -> list[Slot]:
+        return [*self.slots, self.far_key] if self.far_key else self.slots
+
+    @property
+    def anchor(self) -> int:
+        """The order of the key frame that starts it, or else of the last frame before it."""
+        return min(slot.order for slot in self.slots) - (not self.is_key)
 
 
 def group_length(video: VideoFormat, gop: str) -> int:
@@ -41,36 +52,41 @@ def group_length(video: VideoFormat, gop: str) -> int:
 
 
 def key_interval(video: VideoFormat, settings: EncoderSettings) -> int:
-    """0 for no limit. By default a whole number of groups after the key frame."""
+    """0 for no limit. By default whole groups, the last of which ends with the key frame if it is open."""
     if settings.gop == "intra":
         return 1
     if settings.keyint is None:
         length = group_length(video, settings.gop)
-        return max(round(KEY_SECONDS * video.fps / length), 1) * length + 1
+        return max(round(KEY_SECONDS * video.fps / length), 1) * length + (
+            Aid.OPENGOP not in usable_aids(settings)
+        )
     return settings.keyint
 
 
 def _divide(
-    sources: Iterable[Source], video: VideoFormat, settings: EncoderSettings
-) -> Iterator[list[Source] | None]:
-    """The frames of each group, and None before each chunk."""
+    sources: Iterable[Source], video: VideoFormat, settings: EncoderSettings, first_key: int
+) -> Iterator[tuple[list[Source], bool, bool]]:
+    """The frames of each run, and whether a key frame starts it and whether one ends it."""
     length, interval = group_length(video, settings.gop), key_interval(video, settings)
-    group: list[Source] = []
-    order = 0
+    opens = Aid.OPENGOP in usable_aids(settings)
+    group, is_key, due = list[Source](), True, first_key or interval
     for source in sources:
-        if source.index == 0 or order == interval or (source.is_cut and interval):
-            yield from [group] * bool(group)
-            yield None
-            group, order = [], 0
-        elif source.is_cut and group:
-            yield group
-            group = []
+        if source.is_cut or source.index == due > 0:
+            due = interval and source.index + interval
+            if opens and not source.is_cut and len(group) > is_key:
+                yield [*group, source], is_key, True
+                group, is_key = [], False
+                continue
+            yield from [(group, is_key, False)] * bool(group)
+            group, is_key = [], interval > 0
         group.append(source)
-        order += 1
-        if len(group) == length + (len(group) == order) or order == interval:
-            yield group
-            group = []
-    yield from [group] * bool(group)
+        anchor = group[0].index - (not is_key)
+        # An anchor just before a key frame would cost much and serve few.
+        most = length // 2 if opens and length < due - anchor < 1.5 * length else length
+        if source.index == anchor + most or (source.index + 1 == due and not opens):
+            yield group, is_key, False
+            group, is_key = [], False
+    yield from [(group, is_key, False)] * bool(group)
 
 
 def usable_aids(settings: EncoderSettings) -> Aid:
@@ -85,8 +101,13 @@ def _with_durations(frames: Iterable[Frame], video: VideoFormat) -> Iterator[tup
 
 
 def read_runs(
-    frames: Iterable[Frame], stream: Header, settings: EncoderSettings, scheduler: Scheduler
+    frames: Iterable[Frame],
+    stream: Header,
+    settings: EncoderSettings,
+    scheduler: Scheduler,
+    first_key: int = 0,
 ) -> Iterator[Run]:
+    """`first_key`, unless 0, is the index of the first key frame after frame 0, whatever the interval."""
     video, recent, references = stream.format, Recent(), profile_of(stream).references
 
     def read(index: int, frame: Frame, seconds: float = 0.0) -> Source:
@@ -96,17 +117,19 @@ def read_runs(
     sources: Iterable[Source] = starmap(read, numbered)
     if Aid.SCENECUT in usable_aids(settings):
         sources = mark_cuts(sources, scheduler)
+    new_structure = partial(Structure, settings.gop == "low-delay", references)
     known: dict[int, Source] = {}
-    for group in _divide(sources, video, settings):
-        if group is None:
-            structure, before = Structure(settings.gop == "low-delay", references), list[Source]()
-            continue
-        origin = group[0].index - structure.length
-        known = {order: known[order] for order in structure.kept} | {
-            each.index - origin: each for each in group
-        }
-        yield Run(group, structure.next_group(len(group)), known, before)
-        before = group[-max(TUNING.filter_radii) :] if Aid.MCTF in usable_aids(settings) else []
+    for group, is_key, is_open in _divide(sources, video, settings, first_key):
+        if is_key:
+            structure, before = new_structure(), list[Source]()
+        known = {order: known[order] for order in structure.kept} | dict(enumerate(group, structure.end))
+        slots, far_key = structure.next_group(len(group) - is_open, is_open), None
+        if is_open:
+            structure = new_structure(structure.end)
+            (far_key,) = structure.next_group(1)
+        yield Run(group, slots, known, before, far_key)
+        reach = 1 if is_open else max(TUNING.filter_radii)
+        before = group[-reach:] if Aid.MCTF in usable_aids(settings) else []
 
 
 def nearest_references(slot: Slot) -> list[int]:

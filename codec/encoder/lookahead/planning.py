@@ -26,6 +26,7 @@ from segcodec.kernels.motion_field import Field
 from segcodec.kernels.plane import Plane
 
 _OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a QP gives like quality in each
+_Luma = Callable[[Source], Plane]
 
 
 @dataclass
@@ -87,23 +88,51 @@ class Lookahead:
         _find_motion([run, following] if following else [run])
         windows = [(run, following), (following, None)] if following else [(run, None)]
         return [
-            forecast(own, self._offsets(own, _window(own, after), _original), self._leaf_qp, low_delay)
+            forecast(
+                own, self._offsets(own.all_slots, _window(own, after), _original), self._leaf_qp, low_delay
+            )
             for own, after in windows
         ]
 
     def plan(self, run: Run, following: Run | None, qp: float) -> list[FramePlan]:
         """A group's frames in coding order. Only random access uses the group that follows."""
         self._set_qp(qp)
-        window = _window(run, following)
+        window = [run] if run.far_key else _window(run, following)
+        around = run.before + [source for each in window for source in each.sources]
+        return self._plan(run.slots, window, around, run.sources[0], _target)
+
+    def plan_far_key(self, run: Run, following: Run | None, qp: float) -> FramePlan:
+        """For the frames on both sides, and before `plan`.
+
+        It rests only on unfiltered frames from the run's anchor on, so it needs no earlier group's plan.
+        """
+        assert run.far_key
+        self._set_qp(qp)
+        key, window = run.sources[-1], _window(run, following)
+        around = [run.known[order] for order in range(run.anchor, run.far_key.order + 1)]
+        around += [source for each in window[1:] for source in each.sources]
+        return self._plan(
+            [run.far_key],
+            window,
+            around,
+            key,
+            lambda source: (_target if source is key else _original)(source),
+        )[0]
+
+    def _plan(
+        self, slots: list[Slot], window: list[Run], around: list[Source], typical: Source, luma: _Luma
+    ) -> list[FramePlan]:
+        """`slots` are of the window's first run. `typical` sets the share of their chroma."""
         _find_motion(window)
-        chroma = chroma_changes(run.sources[0], qp) if Aid.BALANCE in self.aids else (0, 0)
+        known = window[0].known
+        chroma = chroma_changes(typical, self.qp) if Aid.BALANCE in self.aids else (0, 0)
         if Aid.MCTF in self.aids:
-            self._filter(run, run.before + [source for each in window for source in each.sources])
+            spread(lambda slot: self._filter(known[slot.order], slot.layer, around), slots)
         plans = []
-        for slot, offsets in zip(run.slots, self._offsets(run, window, _target), strict=True):
-            source, vectors = run.known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
+        for slot, offsets in zip(slots, self._offsets(slots, window, luma), strict=True):
+            source, vectors = known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
             for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
-                vectors[side] = source.motion(run.known[orders[0]]).vectors
+                vectors[side] = source.motion(known[orders[0]]).vectors
             plans.append(FramePlan(source, self._leaf_qp(self.qp) + offsets, chroma, vectors))
         return plans
 
@@ -111,9 +140,9 @@ class Lookahead:
         offset = (TUNING.leaf_qp_offset + TUNING.leaf_qp_slope * qp) * min(qp / 16, 1)
         return qp + offset * _OFFSET_SHARES[self.settings.gop]
 
-    def _offsets(self, run: Run, window: list[Run], luma: Callable[[Source], Plane]) -> list[np.ndarray]:
+    def _offsets(self, slots: list[Slot], window: list[Run], luma: _Luma) -> list[np.ndarray]:
         """By slot and 16x16 cell, from the QP of a frame that nothing refers to."""
-        importance = {}
+        run, importance = window[0], {}
         if Aid.TPL in self.aids:
             importance = (
                 self._importance(window, luma)
@@ -124,25 +153,21 @@ class Lookahead:
             qp_offsets(importance[slot.order])
             if slot.order in importance
             else np.full(self.grid, self._fixed_offset(slot), float)
-            for slot in run.slots
+            for slot in slots
         ]
         if self.settings.tune == "ssim":
-            for slot, cells in zip(run.slots, offsets, strict=True):
+            for slot, cells in zip(slots, offsets, strict=True):
                 cells += masking_offsets(run.known[slot.order].plane(0), self.propagation.depth)
         return offsets
 
-    def _filter(self, run: Run, around: list[Source]) -> None:
-        def filter_frame(slot: Slot) -> None:
-            source = run.known[slot.order]
-            cuts = [each.index for each in around if each.is_cut]
-            scene = [
-                each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)
-            ]
-            source.filtered = filtered_picture(source, scene, min(slot.layer, TOP_LAYER), self.qp, self.video)
+    def _filter(self, source: Source, layer: int, around: list[Source]) -> None:
+        cuts = [each.index for each in around if each.is_cut]
+        scene = [
+            each for each in around if not any((each.index < cut) != (source.index < cut) for cut in cuts)
+        ]
+        source.filtered = filtered_picture(source, scene, min(layer, TOP_LAYER), self.qp, self.video)
 
-        spread(filter_frame, run.slots)
-
-    def _importance(self, window: list[Run], luma: Callable[[Source], Plane]) -> dict[int, np.ndarray]:
+    def _importance(self, window: list[Run], luma: _Luma) -> dict[int, np.ndarray]:
         """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
         importance = {order: np.ones(self.grid, np.float32) for run in window for order in run.known}
 

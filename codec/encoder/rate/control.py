@@ -108,6 +108,8 @@ class RateControl:
     def __init__(self, kbps: float, first_pass: Sequence[GroupCost] = ()) -> None:
         self.kbps, self.first_pass = kbps, first_pass
         self.costs: list[GroupCost] = []
+        # By index, for the key frames that open groups lead up to. A resumed job codes one of them again.
+        self.key_qps: dict[int, float] = {}
         self._allowed = self._debt = 0.0  # the bytes that the groups so far might take, and took beyond that
         self._bias, self._scene_bias = _Bias(0.7), _Bias(0.2)
         self._qp = 32.0  # the last one chosen

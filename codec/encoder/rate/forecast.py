@@ -26,7 +26,7 @@ def _detail(source: Source, grid: tuple[int, ...]) -> np.ndarray:
 def _error_histograms(run: Run, offsets: list[np.ndarray], low_delay: bool) -> np.ndarray:
     """[curve][bin]: the cells by their error less their QP's offset, which is given for each slot."""
     counts = np.zeros((len(_CURVES), len(_BINS)))
-    for slot, offset in zip(run.slots, offsets, strict=True):
+    for slot, offset in zip(run.all_slots, offsets, strict=True):
         source, nearest = run.known[slot.order], nearest_references(slot)
         errors = [source.motion(run.known[order]).errors for order in nearest] or [
             _detail(source, offset.shape)
@@ -42,7 +42,7 @@ def _error_histograms(run: Run, offsets: list[np.ndarray], low_delay: bool) -> n
 def forecast(
     run: Run, offsets: list[np.ndarray], leaf_qp: Callable[[float], float], low_delay: bool
 ) -> Forecast:
-    counts, frames = _error_histograms(run, offsets, low_delay), len(run.slots)
+    counts, frames = _error_histograms(run, offsets, low_delay), len(run.sources)
     scales, knees, widths = np.array(_CURVES).T[..., None]
 
     def size(qp: float) -> float:
