@@ -68,7 +68,14 @@ def test_distortions(kind, depth):
 def test_borders_repeat_the_nearest_sample(width, height):
     samples = random_samples("noise", (height, width), 12)
     plane = plane_of(samples)
-    assert_array_equal(plane.origin.base[:, : width + 2 * MARGIN], np.pad(samples, MARGIN, "edge"))
+    room, start = (
+        plane.origin.base.view(np.int16),
+        (plane.origin.ctypes.data - plane.origin.base.ctypes.data) // 2,
+    )
+    padded = room[start - MARGIN * (plane.stride + 1) :][: (height + 2 * MARGIN) * plane.stride].reshape(
+        -1, plane.stride
+    )
+    assert_array_equal(padded[:, : width + 2 * MARGIN], np.pad(samples, MARGIN, "edge"))
 
 
 def test_copying_transposing_and_subtracting():

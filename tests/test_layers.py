@@ -35,6 +35,16 @@ def test_layers_import_one_way(layer):
     assert [(path, module) for path, module in imports(layer) if f"{module}.".startswith(above)] == []
 
 
+def test_so_do_the_codecs_parts():
+    shared = "video weights format container syntax recon networks walk chunk lossless"
+    rank = {name: number for number, name in enumerate(f"{shared} decoder encoder api training".split())}
+    uses = {(path.parts[1].removesuffix(".py"), module) for path, module in imports("codec")}
+    edges = {(own, module.split(".")[2]) for own, module in uses if module.startswith("segcodec.codec.")}
+    upwards = {(own, other) for own, other in edges if rank.get(other, -1) > rank.get(own, len(rank))}
+    assert upwards == {("format", "container")}  # only for the header's type
+    assert not {("syntax", "recon"), ("recon", "syntax")} & edges
+
+
 def test_every_imported_library_is_a_dependency_or_in_the_extra_that_messages_name():
     libraries = {module.partition(".")[0] for layer in LAYERS for _, module in imports(layer)}
     comes_with = {"llvmlite": "numba", "distributed": "dask"}

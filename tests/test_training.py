@@ -67,3 +67,11 @@ def test_the_mixer_learns_what_only_two_hints_together_tell():
         hidden = np.clip(tables["embeddings"][[1 + a, 3 + b]].sum(axis=0), 0, HIDDEN_LIMIT)
         logit = (hidden @ tables["weights"][0] + tables["bias"][0]) / 2 ** (HIDDEN_BITS + WEIGHT_BITS)
         assert (logit if a ^ b else -logit) > 2
+
+
+def test_flat_clips_are_refused(segcodec, tmp_path):
+    format = VideoFormat(64, 64)
+    write_clip(
+        tmp_path / "flat.y4m", format, [tuple(np.zeros(each, np.uint8) for each in format.plane_shapes)] * 2
+    )
+    assert "no detail" in segcodec("train", "alf", "flat.y4m", "-o", "out", status=1).stderr

@@ -18,6 +18,7 @@ from segcodec.codec.encoder.filters.wiener import (
     view_features,
 )
 from segcodec.codec.encoder.observer import Observer
+from segcodec.codec.errors import SegcodecError
 from segcodec.codec.format.adjustments import (
     COARSE_CLASSES,
     COMPONENTS,
@@ -133,6 +134,8 @@ def _regularised(covariance: np.ndarray) -> np.ndarray:
 def fit_filters(samples: list[Stage], component: str) -> np.ndarray:
     """The least-squares rows of all three tables together: int16 [CLASSES][SLOTS]."""
     covariances = _class_covariances(samples, component)
+    if not covariances.any():
+        raise SegcodecError(f"the clips' {component} has no detail to train a filter on")
     ridge = SHRINKAGE * _regularised(covariances.sum(axis=0) / TABLES)
     filters = _conjugate_gradients(
         lambda direction: _gradient(samples, component, direction, 0) + direction @ ridge,
