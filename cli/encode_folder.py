@@ -13,7 +13,7 @@ from segcodec.cli.encode_file import Job
 from segcodec.cli.progress import show_progress
 from segcodec.cli.terminal import printable
 from segcodec.codec import EncoderSettings, SegcodecError, StreamError, decode
-from segcodec.codec.encoder.jobs.folders import Mirror, Origin, digest_of, is_video
+from segcodec.codec.api.folders import Mirror, Origin, digest_of, is_video
 from segcodec.codec.encoder.jobs.resuming import OtherJobError, has_unfinished
 from segcodec.codec.video.files import reporting
 

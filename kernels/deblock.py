@@ -7,13 +7,16 @@ from segcodec.kernels.native.memory import I16, I32, Record, embed, table
 from segcodec.kernels.riffle import riffle, riffle_twice
 from segcodec.kernels.vector import (
     Vector,
+    bitmask,
     clip,
     convert,
     lane_numbers,
     load,
     load_rows,
+    log2,
     multiply_high,
     permute,
+    reinterpret,
     repeat,
     scratch,
     select,
@@ -93,8 +96,11 @@ def _spread(side: I16, step: int, jump: Vector, share: Vector, reach: Vector, si
 
 
 @inline
-def _find_changes(tile: I16, segments: Segments) -> None:
-    """Spreads each line's step, up to the strength, as a ramp over the smooth samples around it."""
+def _find_changes(tile: I16, segments: Segments) -> int:
+    """Spreads each line's step, up to the strength, as a ramp over the smooth samples around it.
+
+    Returns a bit for each segment that changes.
+    """
     before, after = tile + _EDGE - _LINES, tile + _EDGE
     flatness, strength = repeat(load(segments.flatness, BATCH), 4), repeat(load(segments.strength, BATCH), 4)
     bend_before, bend_after = _outer_lines(_bend(before, -_LINES, 1)), _outer_lines(_bend(after, _LINES, 1))
@@ -117,6 +123,7 @@ def _find_changes(tile: I16, segments: Segments) -> None:
     )
     _spread(before, -_LINES, jump, share, back, 1, segments.depth)
     _spread(after, _LINES, jump, share, ahead, -1, segments.depth)
+    return bitmask(reinterpret(jump, np.int64) != 0) & (1 << segments.count) - 1
 
 
 @inline
@@ -126,8 +133,10 @@ def _filter_horizontal(segments: Segments) -> None:
         after = segments.origin + segments.starts[min(number, segments.count - 1)]
         for y in range(-MAX_REACH - 1, MAX_REACH + 1):
             store(tile + _EDGE + y * _LINES + 4 * number, load(after + y * stride, 4))
-    _find_changes(tile, segments)
-    for number in range(segments.count):
+    changing = _find_changes(tile, segments)
+    while changing:
+        number = log2(changing)
+        changing ^= 1 << number
         after = segments.origin + segments.starts[number]
         for y in range(-MAX_REACH, MAX_REACH):
             store(
@@ -145,10 +154,12 @@ def _filter_vertical(segments: Segments) -> None:
     riffle_twice(tile, lines, _TILE, _LINES)
     riffle_twice(lines, tile, _TILE, _LINES)
     riffle(tile, lines, _TILE, _LINES)
-    _find_changes(tile, segments)
+    changing = _find_changes(tile, segments)
     riffle_twice(lines, tile, _TILE, _LINES)
     riffle_twice(tile, lines, _TILE, _LINES)
-    for number in range(segments.count):
+    while changing:
+        number = log2(changing)
+        changing ^= 1 << number
         start = segments.origin + segments.starts[number] - _SPAN // 2
         changed = load_rows(start, stride, _SPAN, 4) + load(tile + _SEGMENT * number, _SEGMENT)
         store_rows(start, stride, _SPAN, changed)

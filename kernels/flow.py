@@ -29,6 +29,7 @@ from segcodec.kernels.vector import (
     splat,
     store,
     store_rows,
+    total,
     zip_even,
     zip_odd,
 )
@@ -154,6 +155,19 @@ def _moved_mean(samples: Vector, gradients: Vector, factors: Vector, depth: int)
     """Half of the first-order step: the mean blurs by as much as the whole step would sharpen."""
     both = madd(samples, pair(1, 1)) + (madd(gradients, factors) >> 2)
     return clip(round_shift(both, PRECISE_BITS + 1 - depth), 0, (1 << depth) - 1)
+
+
+@unit
+def tiles_agree(first: I16, second: I16, width: int, height: int, gap: int) -> bool:
+    """Whether two interpolated tiles differ by less than `gap` on average, in every second row."""
+    inside, sums = lane_numbers(np.int16, _PAIR) & FLOW_TILE - 1 < width, splat(np.int32, FLOW_TILE, 0)
+    for at in range(0, height * STRIDE, 4 * STRIDE):
+        a, b = (
+            load_rows(first + at, 2 * STRIDE, FLOW_TILE, 2),
+            load_rows(second + at, 2 * STRIDE, FLOW_TILE, 2),
+        )
+        sums += madd(select(inside, abs((a >> 1) - (b >> 1)), 0), pair(1, 1))
+    return 4 * total(sums) < gap * width * height
 
 
 @unit

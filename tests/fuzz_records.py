@@ -23,10 +23,10 @@ from tracks import EXTRAS, some_packets
 
 from segcodec.cli import info
 from segcodec.codec import Extras, FrameReader, SegcodecError, VideoFormat, create_video, decode, read_info
+from segcodec.codec.api.folders import Origin, origin_of
 from segcodec.codec.container import StreamReader, StreamWriter
 from segcodec.codec.container.records import Kind, pack_record, read_record
 from segcodec.codec.container.wire import Cursor, varints
-from segcodec.codec.encoder.jobs.folders import Origin, origin_of
 
 HANG = 120  # seconds
 FORMAT = VideoFormat(16, 16, fps=Fraction(4))

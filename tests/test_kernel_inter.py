@@ -20,7 +20,14 @@ from blocks import (
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose
 
-from segcodec.kernels.flow import FLOW_DAMPING, MAX_FLOW, average_along_flow, follow_offsets, warp_offsets
+from segcodec.kernels.flow import (
+    FLOW_DAMPING,
+    MAX_FLOW,
+    average_along_flow,
+    follow_offsets,
+    tiles_agree,
+    warp_offsets,
+)
 from segcodec.kernels.interpolate import (
     LONG_TAPS,
     PHASES,
@@ -183,3 +190,11 @@ def test_flow_finds_the_picture_midway(right, down, width, height, depth):
     average_along_flow(flowed, first, second, width, height, depth)
     average_blocks(plain, first, second, width, height, depth)
     assert rms(flowed[:height, :width] - wanted) < 0.5 * rms(plain[:height, :width] - wanted)
+
+
+@pytest.mark.parametrize("size", [(8, 8), (8, 16), (16, 8), (16, 16)], ids=str)
+def test_tiles_agree_below_a_mean_gap(size):
+    tile = 2 * random_samples("noise", size[::-1], 12)
+    first, second = scratch_block(tile), scratch_block(tile + 40 * (-1) ** np.arange(size[0]))
+    second[:, size[0] :] = second[size[1] :] = 9999
+    assert [tiles_agree(first, second, *size, gap) for gap in (40, 41)] == [False, True]

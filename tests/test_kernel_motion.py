@@ -9,8 +9,8 @@ from filter_frames import plane_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.ndimage import gaussian_filter, shift
 
-from segcodec.codec.encoder.lookahead.sources import Source
-from segcodec.codec.format.state import Picture
+from segcodec.codec import VideoFormat
+from segcodec.codec.encoder.lookahead.sources import Recent, Source
 from segcodec.kernels.motion_field import Field, displaced_tile, halve
 from segcodec.kernels.plane import new_plane
 from segcodec.kernels.temporal import Blend, Neighbour, filter_temporally
@@ -45,9 +45,8 @@ def test_tiles_may_lie_anywhere(rough, depth):
 
 
 def source_of(index, samples, depth):
-    picture = Picture()
-    picture.planes[0] = plane_of(samples.round())
-    return Source(index, picture, depth)
+    video = VideoFormat(*samples.shape[::-1], "400", depth)
+    return Source(index, (samples.round().clip(0, (1 << depth) - 1),), video, Recent())
 
 
 @each_depth

@@ -1,11 +1,11 @@
 """The checksum of a group's pictures, of which each frame's part can be worked out on its own thread."""
 
-import zlib
 from collections.abc import Iterable
 from functools import cache
 from typing import Self
 
 import numpy as np
+from zlib_ng import zlib_ng  # ten times as fast as zlib, which took a thirtieth of decoding
 
 from segcodec.codec.video.format import Frame
 
@@ -23,7 +23,9 @@ class SummedFrame(tuple[np.ndarray, ...]):
         frame = super().__new__(cls, planes)
         frame.crc = 0
         for plane in frame:
-            frame.crc = zlib.crc32(np.ascontiguousarray(plane, plane.dtype.newbyteorder("<")).data, frame.crc)
+            frame.crc = zlib_ng.crc32(
+                np.ascontiguousarray(plane, plane.dtype.newbyteorder("<")).data, frame.crc
+            )
         return frame
 
 

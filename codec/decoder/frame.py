@@ -19,7 +19,7 @@ from segcodec.codec.wavefront import Wavefront
 
 Watcher = Callable[[FrameState, slice], None]  # is shown these luma rows as they enter SEDA
 _TILE_ROWS = TILE // CTU
-_BAND_UNITS = 60  # for one thread at a time: enough to hide Python's cost, and few enough for the cache
+_BAND_UNITS = 120  # for one thread at a time: enough to hide Python's cost, and few enough for the cache
 
 
 class FrameDecoder:
@@ -66,6 +66,8 @@ class FrameDecoder:
 
     def _needed(self, top: int, bottom: int) -> set[Task]:
         """The rows of the references that these need, beyond what those above them did."""
+        if self.scheduler.threads == 1:
+            return set()
         reaches = ((each.rows, self.job.reach(each.slot.order)) for each in self.job.references)
         return {task for rows, reach in reaches for task in rows[top and top + reach : bottom + reach]}
 

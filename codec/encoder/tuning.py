@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 @dataclass
 class Tuning:
-    """Each was chosen by BD-rate on the tuning clips."""
+    """Each was chosen by BD-rate on the tuning clips, and on crops of 720p video at its own scale."""
 
     lambda_scale: float = 0.8  # squared error for a bit, at 8 bits and QP 12
     leaf_qp_offset: float = 3.0  # for a frame that nothing refers to: over the user's QP,
     leaf_qp_slope: float = 0.2  # and this share of it, as more is inherited when less is coded
-    importance_power: float = 1.15  # a block's weight is its importance to this power
-    spatial_power: float = 0.6  # and so much of its difference from the frame's mean is kept
+    importance_power: float = 1.1  # a block's weight is its importance to this power
+    spatial_power: float = 0.9  # and so much of its difference from the frame's mean is kept
     masking: float = 0.6  # with --tune ssim, the power of the variance that a weight is divided by
     # The planes: see balance.py.
     chroma_weight: float = 3.0  # of a chroma sample's squared error at the most, in 4:2:0
@@ -24,9 +24,9 @@ class Tuning:
     key_qp_offset: float = -11.0
     low_delay_qp_offsets: tuple[float, ...] = (-8, -6, 0, -3, -1.5, 0)
     # Temporal propagation: see propagation.py.
-    distortion: float = 5.0  # in squared errors that are worth a bit
+    distortion: float = 3.0  # in squared errors that are worth a bit
     finer: float = 0.1
-    bi_share: float = 0.55
+    bi_share: float = 0.52
     low_delay_heirs: tuple[int, ...] = (0, 8, 0, 2, 1, 0)  # by layer, the frames expected to inherit
     persistence: float = 0.9  # of a cell's inheritance, into the future
     # The temporal filter.

@@ -138,6 +138,7 @@ def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> Frame
     frame, (width, height) = bare_frame_state(video), coded_size(video)
     rows, across = unit_grid(width, height)
     frame.tools, frame.merge_candidates, frame.is_key = profile.tools, profile.merge_candidates, is_key
+    frame.flow_gap = profile.flow_gap
     frame.reach, frame.reads_samples = UNLIMITED_REACH, profile.reads_samples(is_key)
     frame.picture = new_picture(video)
     frame.picture.motion = Motion.over(

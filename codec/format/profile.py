@@ -18,6 +18,7 @@ class Profile:
     tables: Tables
     references: int = 2  # in each list, in random access; up to MAX_REFERENCES
     merge_candidates: int = 10  # from WEDGE_CANDIDATES to MERGE_CANDIDATES
+    flow_gap: int = 0  # optical flow passes over tiles whose predictions differ by less, in 14 bits
     lossless_bands: bool = False  # whether a lossless frame has bands, and a codeword for each plane
     row_pipeline: bool = False  # whether a frame has a reach and lanes, and its filters before its units
     chroma_by_frame: bool = False  # whether frames may change each chroma plane's QP offset
@@ -30,7 +31,13 @@ class Profile:
 
 _BY_VERSION: dict[int, dict[str, Any]] = {
     1: {},
-    2: {"lossless_bands": True, "row_pipeline": True, "chroma_by_frame": True, "open_groups": True},
+    2: {
+        "flow_gap": 80,
+        "lossless_bands": True,
+        "row_pipeline": True,
+        "chroma_by_frame": True,
+        "open_groups": True,
+    },
 }
 
 

@@ -127,6 +127,7 @@ class FrameState(Record):
     shift_y: I8 = embed(3)
     tools: int
     merge_candidates: int
+    flow_gap: int  # see `Profile`
     is_key: bool
     reads_samples: bool  # whether reading its blocks depends on samples, and so cannot run ahead of them
     layer: int  # in the hierarchy of its group

@@ -7,7 +7,8 @@ from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.compensate import Area, combine, compensate, fetch, is_bi, set_area
 from segcodec.codec.recon.inter.motion import cell_motion
 from segcodec.codec.recon.inter.wedges import blend_wedge
-from segcodec.kernels.flow import FLOW_TILE, average_along_flow, follow_offsets, warp_offsets
+from segcodec.kernels.flow import FLOW_TILE, average_along_flow, follow_offsets, tiles_agree, warp_offsets
+from segcodec.kernels.interpolate import average_blocks
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE
@@ -30,11 +31,14 @@ def follows_flow(frame: FrameState, motion: Motion) -> bool:
 
 
 @inline
-def _average_along_flow(out: I16, first: I16, second: I16, block: Block, depth: int) -> None:
+def _average_along_flow(out: I16, first: I16, second: I16, block: Block, frame: FrameState) -> None:
     width, height = min(block.width, FLOW_TILE), min(block.height, FLOW_TILE)
     for y in range(0, block.height, height):
         for at in range(y * STRIDE, y * STRIDE + block.width, width):
-            average_along_flow(out + at, first + at, second + at, width, height, depth)
+            if frame.flow_gap and tiles_agree(first + at, second + at, width, height, frame.flow_gap):
+                average_blocks(out + at, first + at, second + at, width, height, frame.depth)
+            else:
+                average_along_flow(out + at, first + at, second + at, width, height, frame.depth)
 
 
 @unit
@@ -91,7 +95,7 @@ def predict_inter(out: I16, frame: FrameState, block: Block, planes: int) -> Non
     if flows:
         fetch(first, frame, block.motion, 0, 0, area, False)
         fetch(second, frame, block.motion, 1, 0, area, False)
-        _average_along_flow(out, first, second, block, frame.depth)
+        _average_along_flow(out, first, second, block, frame)
     for plane in range(int(flows), planes):
         compensate(out + plane * BLOCK_AREA, frame, block.motion, plane, area, False)
         if block.mode == Mode.WEDGE:
