@@ -20,7 +20,7 @@ from segcodec.codec.recon.inter.compensate import Area, combine, fetch, set_area
 from segcodec.codec.recon.inter.correction import Surround, apply_correction, correct_plane, gather_surround
 from segcodec.codec.recon.inter.overlap import apply_overlap
 from segcodec.codec.recon.inter.prediction import follows_flow, predict_inter
-from segcodec.kernels.distortion import hadamard_error
+from segcodec.kernels.distortion import hadamard_tiles
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
@@ -70,12 +70,14 @@ def motion_cost(search: Search, block: Block, motion: Motion) -> float:
         predicted, (source, stride) = scratch(np.int16, BLOCK_AREA), source_of(search, block, 0)
         predict_plainly(predicted, search, block, motion)
         for y in range(down):
-            for x in range(across):
-                tile, wanted = predicted + 8 * (y * STRIDE + x), source + 8 * (y * stride + x)
-                error = hadamard_error(
-                    wanted, stride, tile, STRIDE, 8, 8, search.frame.depth, search.unit.knee
-                )
-                entry.costs[top + y][left + x] = error
+            errors, wanted, tiles = (
+                entry.costs[top + y] + left,
+                source + 8 * y * stride,
+                predicted + 8 * y * STRIDE,
+            )
+            hadamard_tiles(
+                errors, wanted, stride, tiles, STRIDE, block.width, search.frame.depth, search.unit.knee
+            )
         entry.known |= cells
     cost = 0
     for y in range(top, top + down):
