@@ -8,7 +8,7 @@ from segcodec.codec.video.format import check_choice
 from segcodec.codec.video.paths import StrPath
 from segcodec.kernels.native import usable_cores
 
-PRESETS = ("fast", "medium", "slow")
+PRESETS = ("fast", "medium", "slow", "slower")
 GOPS = ("random-access", "low-delay", "intra")
 DEVICES = ("cpu", "cuda")
 TUNES = ("psnr", "ssim")

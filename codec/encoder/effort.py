@@ -35,31 +35,31 @@ class Effort(Record):
     seda_price: float  # for seda-light
 
 
-_BY_PRESET = {  # fast, medium, slow
-    "key_split_depth": (2, 3, 3),
-    "split_depth": (0, 3, 3),
-    "gate_bits": (40, 20, 10),
-    "least_odds": (-0.3, -0.6, -1.1),
-    "least_unsplit_odds": (-1.2, -1.2, -2.5),
-    "settled_bits": (60, 15, 10),
-    "quiet_splits": (0, 2, 2),
-    "ternary_margin": (0.98, 1.03, 1.05),
-    "deeper_margin": (1.08, 1.3, 1.4),
-    "outlook": (0.65, 0.65, 0.5),
-    "directions": (2, 3, 5),
-    "chroma_modes": (2, 2, 4),
-    "transforms": (1, 2, 3),
-    "merges": (2, 2, 4),
-    "shortlist_margin": (1.04, 1.05, 1.12),
-    "transform_margin": (1.0, 1.0, 1.04),
-    "intra_margin": (1.15, 1.15, 1.35),
-    "motion_bits": (30, 30, 15),
-    "bi_rounds": (1, 1, 2),
-    "precisions": (2, 4, 4),
-    "affine_rounds": (1, 1, 2),
-    "wiener_price": (0.005, 0.004, 0),
-    "seda_price": (0, 0.0035, 0),
-    "filter_effort": (0, 0, 1),
+_BY_PRESET = {  # fast, medium, slow, slower
+    "key_split_depth": (2, 3, 3, 3),
+    "split_depth": (0, 3, 3, 3),
+    "gate_bits": (40, 20, 10, 4),
+    "least_odds": (-0.3, -0.6, -1.1, -2.2),
+    "least_unsplit_odds": (-1.2, -1.2, -2.5, -4.0),
+    "settled_bits": (60, 15, 10, 6),
+    "quiet_splits": (0, 2, 2, 3),
+    "ternary_margin": (0.98, 1.03, 1.05, 1.08),
+    "deeper_margin": (1.08, 1.3, 1.4, 1.6),
+    "outlook": (0.65, 0.65, 0.5, 0.35),
+    "directions": (2, 3, 5, 8),
+    "chroma_modes": (2, 2, 4, 5),
+    "transforms": (1, 2, 3, 4),
+    "merges": (2, 2, 4, 6),
+    "shortlist_margin": (1.04, 1.05, 1.12, 1.2),
+    "transform_margin": (1.0, 1.0, 1.04, 1.08),
+    "intra_margin": (1.15, 1.15, 1.35, 1.5),
+    "motion_bits": (30, 30, 15, 8),
+    "bi_rounds": (1, 1, 2, 3),
+    "precisions": (2, 4, 4, 4),
+    "affine_rounds": (1, 1, 2, 3),
+    "wiener_price": (0.005, 0.004, 0, 0),
+    "seda_price": (0, 0.0035, 0, 0),
+    "filter_effort": (0, 0, 1, 1),
 }
 PRESET_EFFORTS = {
     preset: {name: values[index] for name, values in _BY_PRESET.items()}
@@ -73,7 +73,7 @@ _FAST_TOOLS = (
     | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)
 )
 _MEDIUM_TOOLS = _FAST_TOOLS | Tool.REORDER  # which makes a decoder's parsing wait for samples
-PRESET_TOOLS = {"fast": _FAST_TOOLS, "medium": _MEDIUM_TOOLS, "slow": _MEDIUM_TOOLS}
-PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,)}  # the ids of their SEDA networks
+PRESET_TOOLS = dict.fromkeys(PRESETS, _MEDIUM_TOOLS) | {"fast": _FAST_TOOLS}
+PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,), "slower": (2,)}  # the ids of their SEDA networks
 # By GOP mode, the layers that get the second of two networks: the frame in eight that the rest build on.
 LOW_LAYERS = {"random-access": 3, "low-delay": 2, "intra": 0}

@@ -14,7 +14,7 @@ from segcodec.codec.settings import PRESETS, EncoderSettings
 from segcodec.codec.video import Frame, VideoFormat, open_video
 
 CROP = (192, 256)
-PRESET_SHARES = (0.45, 0.45, 0.1)  # their partitions differ, and the tables serve them all
+PRESET_SHARES = (0.45, 0.45, 0.1)  # from `fast` on: their partitions differ, and the tables serve them all
 SMALLEST = 32
 QPS = (18, 41)
 
@@ -50,7 +50,12 @@ class Corpus:
         random = np.random.default_rng(seed)
         for path in list(self.clips) * rounds:
             frames, video = _vary(path, length, crop, random)
-            yield Excerpt(frames, video, int(random.integers(*QPS)), str(random.choice(PRESETS, p=shares)))
+            yield Excerpt(
+                frames,
+                video,
+                int(random.integers(*QPS)),
+                str(random.choice(PRESETS[: len(shares)], p=shares)),
+            )
             self.on_excerpt()
 
 
