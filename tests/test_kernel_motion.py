@@ -68,7 +68,7 @@ def test_a_fields_errors_are_the_sad_at_its_vectors():
     field = source_of(1, samples, 12).motion(reference)
     for row, column in np.ndindex(field.errors.shape):
         x, y = 32 * 16 * np.array([column, row]) + 2 * field.vectors[row, column]
-        displaced_tile(tile, reference.pyramid[0], x, y, 16, 16, 12, True)
+        displaced_tile(tile, reference.plane(0), x, y, 16, 16, 12, True)
         assert (
             field.errors[row, column]
             == abs(tile[:16, :16] - moved(samples, 16 * column, 16 * row, 16, 16)).sum()

@@ -17,7 +17,7 @@ class Tuning:
     chroma_weight: float = 3.0  # of a chroma sample's squared error at the most, in 4:2:0
     chroma_qp_offset: int = -4  # that goes with it
     chroma_changes: int = 8  # the most QPs by which that rises
-    chroma_share: float = 0.14  # what a decibel of one chroma plane is worth, against one of luma
+    chroma_share: float = 0.18  # a chroma plane's decibel against luma's: 1/6, and a little for rounding down
     water_level: float = 2.0  # in squared errors that are worth a bit, at the user's QP
     # Frames.
     layer_qp_offsets: tuple[float, ...] = (-10, -7, -5.5, -3, -1, 0)  # stand in for propagation
