@@ -1,6 +1,6 @@
 """Decoding one frame as a pipeline down its rows of units: reading, reconstructing, filtering, and SEDA."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 from segcodec.codec.chunk import FrameJob
@@ -33,28 +33,17 @@ class FrameDecoder:
 
     def submit(self, after: list[Task], deliver: Callable[[Frame], None]) -> Task:
         """Gives the frame its `task` and its `rows`, and returns its last task."""
-        job, submit, lanes = self.job, self._submit, len(self.job.lanes)
-        start = read = built = filtered = submit(
-            self._start, [*after, *(each.task for each in job.references)]
-        )
-        width = -(-self.across // (min(lanes, self.scheduler.threads) + 1))
-        front = Wavefront(submit, self._read_run, self.across, width)
-        for top in range(0, self.rows, self.band):
-            bottom = min(top + self.band, self.rows)
-            if lanes == 1 or self.scheduler.threads == 1:
-                read = submit(partial(self._read, top, bottom), [read, *self._needed_to_read(top, bottom)])
-            else:
-                for row in range(top, bottom):
-                    earlier = [front.ends[row - lanes]] if row >= lanes else [start]
-                    read = front.submit_row([*earlier, *self._needed_to_read(row, row + 1)])
+        job, submit = self.job, self._submit
+        started = submit(self._start, [*after, *(each.task for each in job.references)])
+        built = filtered = started
+        for top, bottom, read in self._submit_reading(started):
             if bottom == self.rows:
                 job.coded.task = submit(self._end_reading, [read])
             if self.reads_samples:
                 built = read
             else:
-                built = submit(
-                    partial(self._reconstruct, top, bottom), [read, built, *self._needed(top, bottom)]
-                )
+                needed = [read, built, *self._needed(top, bottom)]
+                built = submit(partial(self._reconstruct, top, bottom), needed)
             if self.profile.row_pipeline:
                 filtered = self._submit_filters(bottom, [built, filtered])
         if not self.profile.row_pipeline:
@@ -63,6 +52,22 @@ class FrameDecoder:
 
     def _submit(self, work: Callable[[], None], after: Iterable[Task]) -> Task:
         return self.scheduler.submit(work, after, family=self)
+
+    def _submit_reading(self, started: Task) -> Iterator[tuple[int, int, Task]]:
+        """Each band's rows, and the task after which they are read. Lanes are read as a wavefront."""
+        lanes, read = len(self.job.lanes), started
+        at_once = min(lanes, self.scheduler.threads)
+        front = Wavefront(self._submit, self._read_run, self.across, -(-self.across // (at_once + 1)))
+        for top in range(0, self.rows, self.band):
+            bottom = min(top + self.band, self.rows)
+            if at_once == 1:
+                needed = [read, *self._needed_to_read(top, bottom)]
+                read = self._submit(partial(self._read, top, bottom), needed)
+            else:
+                for row in range(top, bottom):
+                    own_lane = front.ends[row - lanes] if row >= lanes else started
+                    read = front.submit_row([own_lane, *self._needed_to_read(row, row + 1)])
+            yield top, bottom, read
 
     def _needed(self, top: int, bottom: int) -> set[Task]:
         """The rows of the references that these need, beyond what those above them did."""

@@ -21,6 +21,7 @@ from segcodec.codec.encoder.search.guidance import Guidance
 from segcodec.codec.encoder.search.tree import search_units
 from segcodec.codec.encoder.search.workspace import Search
 from segcodec.codec.encoder.writing import choose_reach, counted_bits, write_frame
+from segcodec.codec.format.filters import LoopFilters
 from segcodec.codec.format.pictures import finish_rows, new_cursors, new_output
 from segcodec.codec.format.structure import Slot
 from segcodec.codec.format.tools import Aid
@@ -74,9 +75,8 @@ class FrameEncoder:
 
     def submit(self, scheduler: Scheduler, deliver: Callable[[EncodedFrame], None]) -> Task:
         # The frames that the others wait for go first, even before those of the last group.
-        submit = partial(
-            scheduler.submit, rank=Rank.EARLY if self.job.coded.slot.layer <= _EARLY_LAYERS else Rank.USUAL
-        )
+        is_early = self.job.coded.slot.layer <= _EARLY_LAYERS
+        submit = partial(scheduler.submit, rank=Rank.EARLY if is_early else Rank.USUAL)
         start = submit(self._start, [each.task for each in self.job.references])
         front = Wavefront(submit, self._search, self.across, _RUN if scheduler.threads > 1 else self.across)
         for _ in range(self.rows):
@@ -87,9 +87,7 @@ class FrameEncoder:
     def _start(self) -> None:
         self.frame, guidance = self.job.start(), self.guidance
         guidance.source = self.plan.source.target
-        guidance.angles, guidance.variances = analyse_directions(
-            self.guidance.source.planes[0], self.frame.depth
-        )
+        guidance.angles, guidance.variances = analyse_directions(guidance.source.planes[0], self.frame.depth)
         if guidance.advised:
             self._prepare_advice()
         self.cursors, self.counters = new_cursors(self.frame), Coder(self.rows)
@@ -100,10 +98,8 @@ class FrameEncoder:
         guidance, slot = self.guidance, self.job.coded.slot
         shapes = {each.slot.order: each.legacy.shapes for each in self.job.references}
         guidance.earlier = np.array([shapes[orders[0]] for orders in slot.lists if orders], np.int8)
-        guidance.cells, guidance.advisor = (
-            measure_cells(self.frame, self.guidance.source, self.plan.vectors),
-            new_advisor(),
-        )
+        guidance.cells = measure_cells(self.frame, guidance.source, self.plan.vectors)
+        guidance.advisor = new_advisor()
         embed_graph(guidance, self.frame)
         self.observer.before_search(guidance, self.effort)
 
@@ -117,31 +113,22 @@ class FrameEncoder:
     def _finish(self) -> EncodedFrame:
         frame, job, slot, legacy = self.frame, self.job, self.job.coded.slot, self.job.coded.legacy
         self.observer.before_writing(frame, self.guidance, job.lanes[0])
-        size = counted_bits(frame) // 8
-        anchor_size = min((each.legacy.anchor_size for each in job.references), default=size)
-        tables, weights = job.chunk.profile.tables, np.asarray(self.guidance.weights)
-        search = FilterSearch(
-            frame,
-            tables,
-            self.guidance.source,
-            weights,
-            self.effort,
-            8 * anchor_size,
-            job.network,
-            self.observer,
+        anchor_size = min(
+            (each.legacy.anchor_size for each in job.references), default=counted_bits(frame) // 8
         )
-        legacy.filters = search.run(job.inherited_filters)
+        legacy.filters = self._filter(8 * anchor_size)
         payload = write_frame(job, frame, legacy.filters)
         job.hand_on_probabilities()
-        legacy.shapes, legacy.anchor_size = (
-            block_shapes(frame),
-            len(payload) if slot.layer <= 1 else anchor_size,
-        )
+        legacy.shapes = block_shapes(frame)
+        legacy.anchor_size = len(payload) if slot.layer <= 1 else anchor_size
         output, shown = new_output(job.chunk.stream.format)
         finish_rows(output, frame.picture, 0, frame.height, job.coded.is_referred_to)
         kind = "I" if slot.is_key else "B" if max(slot.references) > slot.order else "P"
-        return EncodedFrame(
-            payload,
-            SummedFrame(shown),
-            FrameStats(self.plan.source.index, kind, slot.layer, frame.qp, len(payload)),
-        )
+        stats = FrameStats(self.plan.source.index, kind, slot.layer, frame.qp, len(payload))
+        return EncodedFrame(payload, SummedFrame(shown), stats)
+
+    def _filter(self, anchor_bits: int) -> LoopFilters:
+        job, source, weights = self.job, self.guidance.source, np.asarray(self.guidance.weights)
+        search = FilterSearch(self.frame, job.chunk.profile.tables, source, weights, self.effort, anchor_bits)
+        search.network, search.observer = job.network, self.observer
+        return search.run(job.inherited_filters)

@@ -68,12 +68,8 @@ class _Encoder:
         on_frame: OnFrame,
         observer: Observer,
     ) -> None:
-        self.video, self.settings, self.scheduler, self.on_frame = (
-            stream.format,
-            settings,
-            scheduler,
-            on_frame,
-        )
+        self.video, self.settings = stream.format, settings
+        self.scheduler, self.on_frame = scheduler, on_frame
         self.effort, self.aids = Effort(**PRESET_EFFORTS[settings.preset]), enabled(settings.disable)[1]
         self.stream, self.observer, self.lookahead = stream, observer, Lookahead(self.video, settings)
         self.networks = [Network(model, settings.device) for model in _models(settings)]

@@ -8,7 +8,7 @@ class Tuning:
     """Each was chosen by BD-rate on the tuning clips, and on crops of 720p video at its own scale."""
 
     lambda_scale: float = 0.8  # squared error for a bit, at 8 bits and QP 12
-    leaf_qp_offset: float = 3.0  # for a frame that nothing refers to: over the user's QP,
+    leaf_qp_offset: float = 2.4  # for a frame that nothing refers to: over the user's QP,
     leaf_qp_slope: float = 0.2  # and this share of it, as more is inherited when less is coded
     importance_power: float = 1.1  # a block's weight is its importance to this power
     spatial_power: float = 0.9  # and so much of its difference from the frame's mean is kept

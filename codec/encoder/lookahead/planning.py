@@ -25,7 +25,7 @@ from segcodec.codec.video.format import VideoFormat
 from segcodec.kernels.motion_field import Field
 from segcodec.kernels.plane import Plane
 
-_OFFSET_SHARES = {"random-access": 1, "low-delay": 0.5, "intra": 0}  # so that a QP gives like quality in each
+_OFFSET_SHARES = {"random-access": 1, "low-delay": 0.54, "intra": 0}  # so that a QP gives like quality
 _Luma = Callable[[Source], Plane]
 
 
