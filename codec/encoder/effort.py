@@ -57,7 +57,7 @@ _BY_PRESET = {  # fast, medium, slow, slower
     "bi_rounds": (1, 1, 2, 3),
     "precisions": (2, 4, 4, 4),
     "affine_rounds": (1, 1, 2, 3),
-    "wiener_price": (0.005, 0.004, 0, 0),
+    "wiener_price": (0.009, 0.004, 0, 0),
     "seda_price": (0, 0.0035, 0, 0),
     "filter_effort": (0, 0, 1, 1),
 }

@@ -18,6 +18,8 @@ from segcodec.codec.networks.network import Network
 from segcodec.codec.recon.filters.chain import STEP_TOOLS, Step, advance_chain, new_chain, set_choices
 from segcodec.codec.scheduler import spread
 
+_LARGE = 1280 * 720  # a smaller picture decodes quickly anyway, so its filters' time matters less
+
 
 @dataclass
 class FilterSearch:
@@ -49,7 +51,8 @@ class FilterSearch:
 
     def _choose(self, step: Step, filters: LoopFilters, goals: Goal) -> None:
         frame, planes = self.frame, range(self.frame.plane_count)
-        effort, price = self.effort.filter_effort, self.anchor_bits * self.effort.wiener_price
+        effort, urgency = self.effort.filter_effort, min(frame.width * frame.height / _LARGE, 1)
+        price = self.anchor_bits * self.effort.wiener_price * urgency
 
         def choose_wiener(plane: int) -> None:
             stage = new_stage(frame, self.tables, plane, goals[plane])
