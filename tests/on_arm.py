@@ -16,7 +16,9 @@ from pathlib import Path
 from segcodec.kernels.native import fingerprint
 
 CPUS = {"cortex-a53": (), "neoverse-n1": ("dotprod",), "max": ("dotprod", "i8mm")}  # as qemu names them
-PACKAGES = "click filelock hypothesis llvmlite numba numpy platformdirs pytest rich safetensors".split()
+PACKAGES = (
+    "click filelock hypothesis llvmlite numba numpy platformdirs pytest rich safetensors zlib-ng".split()
+)
 PYTHON = "{}.{}".format(*sys.version_info)
 TESTS = Path(__file__).parent
 SELECTED = "test_vector or each_stream or tables or hashes[0]"  # the first 40 random streams only
