@@ -113,9 +113,8 @@ class FrameEncoder:
     def _finish(self) -> EncodedFrame:
         frame, job, slot, legacy = self.frame, self.job, self.job.coded.slot, self.job.coded.legacy
         self.observer.before_writing(frame, self.guidance, job.lanes[0])
-        anchor_size = min(
-            (each.legacy.anchor_size for each in job.references), default=counted_bits(frame) // 8
-        )
+        anchor_sizes = [each.legacy.anchor_size for each in job.references]
+        anchor_size = min(anchor_sizes) if anchor_sizes else counted_bits(frame) // 8
         legacy.filters = self._filter(8 * anchor_size)
         payload = write_frame(job, frame, legacy.filters)
         job.hand_on_probabilities()

@@ -105,10 +105,6 @@ def unit_strengths(frame: FrameState, choices: list[Choice[int]]) -> np.ndarray:
     return strengths
 
 
-def tile_rows(frame: FrameState) -> int:
-    return -(-frame.height // TILE)
-
-
 def correct_row(frame: FrameState, network: Network, strengths: np.ndarray, row: int) -> None:
     """Filters one row of tiles in place. Of the frame's samples it reads only those that it may change."""
     room, y = network.workspace(), row * TILE
