@@ -19,6 +19,7 @@ class Effort(Record):
     deeper_margin: float  # for a binary split, before the quad split of a small node is tried
     outlook: float  # a split is dropped when even this share of the unsplit cost for its other parts loses
     directions: int  # intra directions that are coded in earnest
+    intra_effort: int
     chroma_modes: int
     transforms: int  # transforms that are quantised, for a candidate that may win
     merges: int  # merge candidates that are predicted in full
@@ -47,6 +48,7 @@ _BY_PRESET = {  # fast, medium, slow, slower
     "deeper_margin": (1.08, 1.3, 1.4, 1.6),
     "outlook": (0.65, 0.65, 0.5, 0.35),
     "directions": (2, 3, 5, 8),
+    "intra_effort": (0, 1, 2, 3),
     "chroma_modes": (2, 2, 4, 5),
     "transforms": (1, 2, 3, 4),
     "merges": (2, 2, 4, 6),
@@ -68,6 +70,7 @@ PRESET_EFFORTS = {
 # A new tool is off until it is listed here.
 _FAST_TOOLS = (
     (Tool.MTT | Tool.CFL | Tool.MIXER)
+    | (Tool.LEARNED | Tool.DERIVED | Tool.LINES | Tool.COPY)
     | (Tool.AFFINE | Tool.BDOF | Tool.AMVR | Tool.MMVD | Tool.WEDGE | Tool.OBMC | Tool.LIC)
     | (Tool.TCQ | Tool.MTS | Tool.SECONDARY | Tool.TSKIP)
     | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from segcodec.codec.format.intra import intra_tables
 from segcodec.codec.format.profile import Profile
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
@@ -138,7 +139,7 @@ def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> Frame
     frame, (width, height) = bare_frame_state(video), coded_size(video)
     rows, across = unit_grid(width, height)
     frame.tools, frame.merge_candidates, frame.is_key = profile.tools, profile.merge_candidates, is_key
-    frame.flow_gap = profile.flow_gap
+    frame.flow_gap, frame.intra_tables = profile.flow_gap, intra_tables(profile.tables)
     frame.reach, frame.reads_samples = UNLIMITED_REACH, profile.reads_samples(is_key)
     frame.picture = new_picture(video)
     frame.picture.motion = Motion.over(

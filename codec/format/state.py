@@ -2,6 +2,7 @@
 
 import enum
 
+from segcodec.codec.format.intra import IntraChoice, IntraTables
 from segcodec.kernels.native.functions import inline
 from segcodec.kernels.native.memory import I8, I16, I32, Int8, Int16, Int32, Record, embed
 from segcodec.kernels.plane import Plane
@@ -85,6 +86,7 @@ class Block(Record):
     qp: Int8
     direction: Int8  # the luma intra mode
     chroma_mode: Int8
+    intra: IntraChoice = embed()
     above_run: (
         Int8  # for intra prediction: the luma samples that were coded before it, right of those above it
     )
@@ -141,6 +143,7 @@ class FrameState(Record):
     collocated: Picture = embed()  # the reference whose motion predicts this frame's
     picture: Picture = embed()
     transforms: Transforms
+    intra_tables: IntraTables
     blocks: Block  # one absent block, and then `unit_blocks` for each unit
     unit_blocks: int
     block_counts: I32  # by unit

@@ -29,6 +29,10 @@ class Tool(enum.IntFlag):
     MIXER = 1 << 17  # the network that refines each bin's probability
     SEDA = 1 << 18  # the attention network in the loop
     LOSSLESS = 1 << 19  # a different coder, which uses none of the others
+    LEARNED = 1 << 20  # intra prediction by a small network
+    DERIVED = 1 << 21  # intra directions that the decoder finds in the samples around a block
+    LINES = 1 << 22  # intra prediction from farther lines
+    COPY = 1 << 23  # intra prediction by a block of the same picture
 
 
 class Aid(enum.IntFlag):

@@ -2,6 +2,8 @@
 
 import enum
 
+from segcodec.codec.format.intra import INTRA_CONTEXTS
+
 
 class Numbering:
     """Each call hands out so many consecutive numbers, and returns the first."""
@@ -49,6 +51,7 @@ class Context(enum.IntEnum):
     PRECISION = _reserve(2 * 3)
     PREDICTOR = _reserve(1)
     DIFFERENCE = _reserve(4 * 10)
+    INTRA_CHOICE = _reserve(INTRA_CONTEXTS)
     PLANAR = _reserve(1)
     PROBABLE = _reserve(1)
     PROBABLE_INDEX = _reserve(5)

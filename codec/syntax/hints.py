@@ -7,6 +7,7 @@ point: the blocks left of and above, and the references.
 
 import enum
 
+from segcodec.codec.format.intra import INTRA_HINTS
 from segcodec.codec.format.state import (
     Block,
     FrameState,
@@ -42,6 +43,7 @@ class Hint(enum.IntEnum):
     COLLOCATED = _reserve(10)
     MODE = _reserve(16)
     CANDIDATE = _reserve(10)
+    INTRA_CHOICE = _reserve(INTRA_HINTS)
     PROBABLE = _reserve(9 + 7 + 18)
     DIRECTION = _reserve(36)
     CHROMA_MODE = _reserve(9)
