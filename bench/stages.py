@@ -101,9 +101,8 @@ def _run(clip: str, count: int, settings: EncoderSettings, cores: int) -> None:
         "Encoder": lambda: groups.extend(group for group, _ in encode_groups(frames, video, settings)),
         "Decoder": lambda: sum(1 for _ in Decoder(header, cores).groups(groups)),
     }
-    click.echo(
-        f"{video.width}x{video.height}, frames 0 to {len(frames) - 1}, {settings.preset}, QP {settings.qp}"
-    )
+    aim = f"{settings.bitrate:g} kbit/s" if settings.bitrate else f"QP {settings.qp}"
+    click.echo(f"{video.width}x{video.height}, frames 0 to {len(frames) - 1}, {settings.preset}, {aim}")
     if cores == 1:
         _print_table({side: profile(work) for side, work in sides.items()}, len(frames))
     for side, work in sides.items() if cores > 1 else ():
@@ -114,13 +113,14 @@ def _run(clip: str, count: int, settings: EncoderSettings, cores: int) -> None:
 @click.argument("clip")
 @click.option("--preset", type=click.Choice(PRESETS), default=EncoderSettings.preset, show_default=True)
 @click.option("--qp", type=int, default=EncoderSettings.qp, show_default=True)
+@click.option("--bitrate", type=float, metavar="KBPS", help="In place of --qp.")
 @click.option("--gop", type=click.Choice(GOPS), default=EncoderSettings.gop, show_default=True)
 @click.option("--frames", type=click.IntRange(1), default=33, show_default=True)
 @click.option("--cores", type=click.IntRange(1, MAX_THREADS), default=1, help="Simulate so many instead.")
-def main(clip: str, preset: str, qp: int, gop: str, frames: int, cores: int) -> None:
+def main(clip: str, preset: str, qp: int, bitrate: float | None, gop: str, frames: int, cores: int) -> None:
     """Encode and decode the start of a clip on one thread, and time each stage."""
     try:
-        _run(clip, frames, EncoderSettings(qp=qp, preset=preset, gop=gop, threads=1), cores)
+        _run(clip, frames, EncoderSettings(qp=qp, bitrate=bitrate, preset=preset, gop=gop, threads=1), cores)
     except (SegcodecError, OSError) as error:
         raise click.ClickException(str(error)) from None
 

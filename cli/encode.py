@@ -24,7 +24,7 @@ _CONFLICTS = (
     ("qp", "bitrate"),
     ("qp", "lossless"),
     ("bitrate", "lossless"),
-    ("bitrate", "scheduler"),
+    ("max_rate", "scheduler"),
     ("resume", "recon"),  # which would lack the frames that are already done
     ("resume", "stats"),
 )
@@ -51,6 +51,12 @@ _WITHOUT_EFFECT = ("source", "output", "threads", "device", "resume", "scheduler
     default=1,
     show_default=True,
     help="Two meet --bitrate more closely.",
+)
+@click.option(
+    "--max-rate", type=float, metavar="KBPS", help="Caps the rate by a leaky bucket that drains so fast."
+)
+@click.option(
+    "--buffer", type=float, metavar="KBIT", help="What that bucket holds.  [default: 1 s of --max-rate]"
 )
 @click.option("--lossless", is_flag=True, help="Keep every sample as it is.")
 @click.option(
@@ -164,7 +170,7 @@ def _check_combination(context: click.Context) -> None:
     given = {name for name in context.params if _is_given(context, name)}
     for pair in _CONFLICTS:
         if given >= set(pair):
-            raise click.UsageError("--{} cannot be combined with --{}".format(*pair))
+            raise click.UsageError("--{} cannot be combined with --{}".format(*pair).replace("_", "-"))
     source = context.params["source"]
     if context.params["passes"] == 2 and "bitrate" not in given:
         raise click.UsageError("--passes 2 needs --bitrate")

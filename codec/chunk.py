@@ -68,9 +68,13 @@ class Chunk:
     def branch(self) -> "Chunk":
         """A copy that can go on with other frames than this one does."""
         other = copy(self)
-        other.structure = copy(self.structure)
+        other.structure, other._uses = copy(self.structure), self._uses.copy()
         other._frames, other._layer_headers = {**self._frames}, {**self._layer_headers}
         return other
+
+    def picture(self, order: int) -> Picture:
+        """Of a frame that is done, and may still be referred to."""
+        return self._frames[order].legacy.picture
 
     def next_group(self, count: int, following: "Chunk | None" = None) -> list[Slot]:
         """An open group is given the chunk that follows, when that has just its key frame."""
@@ -150,6 +154,8 @@ class FrameJob:
         self.coded.legacy.picture[0] = picture  # a copy, which keeps nothing else alive
         self._start_probabilities()
         hint_frame(self.lanes[0], frame)
+        for lane in self.lanes[1:]:
+            self._start_lane(lane)
         return frame
 
     def _nearest_in_hierarchy(self) -> CodedFrame:
@@ -175,13 +181,14 @@ class FrameJob:
         else:
             model.state = trained.first
         model.state.counters = counters
-        for lane in self.lanes[1:]:
-            lane.model = model
+
+    def _start_lane(self, coder: Coder) -> Coder:
+        coder.model = self.lanes[0].model
+        return coder
 
     def add_lane(self, coder: Coder) -> None:
         """For the encoder, which chooses how many only when the frame has been searched."""
-        coder.model = self.lanes[0].model
-        self.lanes.append(coder)
+        self.lanes.append(self._start_lane(coder))
 
     def hand_on_probabilities(self) -> None:
         """The mean of those that the lanes ended with."""

@@ -30,6 +30,8 @@ class EncoderSettings:
     bitrate: float | None = None  # in kbit/s, in place of the QP
     lossless: bool = False  # in place of the QP and the preset
     tune: str = "psnr"
+    max_rate: float | None = None  # in kbit/s, at which a leaky bucket drains
+    buffer: float | None = None  # in kbit, which that bucket holds; None is a second's worth
 
     def __post_init__(self) -> None:
         check_choice("QP", self.qp, range(MAX_USER_QP + 1))
@@ -44,12 +46,21 @@ class EncoderSettings:
         object.__setattr__(self, "disable", frozenset(name.lower() for name in self.disable))
         enabled(self.disable)
         thread_count(self.threads)
-        if self.bitrate is not None and not 0 < self.bitrate < 1e9:
-            raise SegcodecError(f"the bit rate must be a positive number of kbit/s, not {self.bitrate}")
-        if self.lossless and (self.bitrate or isinstance(self.prefilter, int) or self.model):
+        self._check_rates()
+        if self.lossless and (self.bitrate or self.max_rate or isinstance(self.prefilter, int) or self.model):
             raise SegcodecError("lossless coding takes no bit rate, prefilter or model")
         if self.lossless and self.gop == "random-access":
             object.__setattr__(self, "gop", "low-delay")
+
+    def _check_rates(self) -> None:
+        rates = ("bit rate", self.bitrate, "kbit/s"), ("maximum rate", self.max_rate, "kbit/s")
+        for name, value, unit in (*rates, ("buffer", self.buffer, "kbit")):
+            if value is not None and not 0 < value < 1e9:
+                raise SegcodecError(f"the {name} must be a positive number of {unit}, not {value}")
+        if self.buffer and not self.max_rate:
+            raise SegcodecError("a buffer needs a maximum rate at which to drain")
+        if self.bitrate and self.max_rate and self.bitrate > self.max_rate:
+            raise SegcodecError(f"the bit rate, {self.bitrate:g}, is above the maximum of {self.max_rate:g}")
 
 
 def thread_count(threads: int | None) -> int:

@@ -13,9 +13,17 @@ from distributed import Client, LocalCluster
 from streams import PATIENCE
 from tracks import EXTRAS, interleaved, some_packets
 
-from segcodec.codec import EncoderSettings, SegcodecError, StreamError, VideoFormat, encode, read_info
+from segcodec.codec import (
+    EncoderSettings,
+    SegcodecError,
+    StreamError,
+    VideoFormat,
+    encode,
+    first_pass,
+    read_info,
+)
 from segcodec.codec.encoder.jobs import workers as dask_workers
-from segcodec.codec.encoder.rate.control import Aim
+from segcodec.codec.encoder.rate.aim import Aim
 from segcodec.codec.weights import weights_path
 
 FORMAT = VideoFormat(64, 48)
@@ -48,6 +56,9 @@ def break_off(path, settings, count, **options):
         {"gop": "low-delay"},
         {"gop": "intra"},
         {"bitrate": 40},
+        {"bitrate": 40, "gop": "low-delay", "keyint": 11},
+        {"qp": 20, "max_rate": 40, "buffer": 12},
+        {"bitrate": 30, "max_rate": 40, "buffer": 12, "gop": "low-delay"},
         {"lossless": True},
         {"threads": 3},
         {"disable": {"opengop"}},
@@ -178,11 +189,30 @@ def test_a_cluster_shares_out_chunks_of_several_groups(workers, keyint):
     assert unbroken(settings, frames, scheduler=workers.scheduler.address) == unbroken(settings, frames)
 
 
+@pytest.mark.parametrize("fields", [{}, {"gop": "low-delay"}, {"gop": "intra"}, {"keyint": 13}], ids=str)
+def test_a_cluster_makes_the_second_pass_of_a_local_run(workers, fields):
+    settings = settings_with(**{"bitrate": 60, "keyint": 4} | fields)
+    costs = first_pass(FRAMES, FORMAT, settings)
+    stream = unbroken(settings, first_pass=costs, scheduler=workers.scheduler.address)
+    assert stream == unbroken(settings, first_pass=costs)
+    assert read_info(io.BytesIO(stream)).kbps == pytest.approx(60, rel=0.06)
+
+
+@pytest.mark.parametrize("count", [13, 22, 29])
+def test_a_cluster_resumes_a_second_pass(workers, tmp_path, count):
+    settings, path = settings_with(bitrate=60, keyint=4), tmp_path / "out.sgc"
+    costs = first_pass(FRAMES, FORMAT, settings)
+    break_off(path, settings, count, first_pass=costs)
+    assert list(tmp_path.glob("*.journal"))
+    encode(FRAMES, FORMAT, path, settings, first_pass=costs, resume=True, scheduler=workers.scheduler.address)
+    assert path.read_bytes() == unbroken(settings, first_pass=costs)
+
+
 def test_workers_that_disagree_on_a_key_frame_make_no_stream(workers, monkeypatch):
     def result(*given):
-        groups, stats = fetch(*given)
+        groups, *rest = fetch(*given)
         groups[-1][0].payloads[0] += b"\0"
-        return groups, stats
+        return groups, *rest
 
     fetch = dask_workers.Workers.result
     monkeypatch.setattr(dask_workers.Workers, "result", result)
@@ -225,7 +255,8 @@ def test_a_cluster_that_cannot_help_is_named(monkeypatch):
         for fields, message in (
             ({}, "no workers"),
             ({"keyint": 0}, "one chunk"),
-            ({"bitrate": 9}, "needs --qp"),
+            ({"bitrate": 9}, "needs --qp or --passes 2"),
+            ({"max_rate": 9}, "cannot help"),
         ):
             with pytest.raises(SegcodecError, match=message):
                 unbroken(settings_with(**fields), scheduler=address)

@@ -144,7 +144,9 @@ class SpanDecoder:
         def time_of(item: Any) -> Fraction:
             return extras.time_of(item) if isinstance(item, Packet) else format.time_of(item[1], item[0])
 
-        with closing(self._decoded(parts, wanted, on_damage is not fail)) as results:
+        with closing(
+            self._decoded(parts, wanted, on_damage is not fail, reader.ends.start is None)
+        ) as results:
             for result in results:
                 if isinstance(result, list):
                     packets += result
@@ -158,7 +160,7 @@ class SpanDecoder:
         yield from packets
 
     def _decoded(
-        self, parts: Iterator[Part | Damage], wanted: Container[int], goes_on: bool
+        self, parts: Iterator[Part | Damage], wanted: Container[int], goes_on: bool, is_pipe: bool
     ) -> Generator[tuple[Group, list[Frame | None]] | list[Packet] | StreamError, None, None]:
         """Each part in its turn, though the decoder reads ahead. A group that fails ends a run of it."""
         unread: deque[Part | Damage] = deque()  # read ahead to a key frame, or by a run that then failed
@@ -201,7 +203,7 @@ class SpanDecoder:
 
         while True:
             try:
-                with closing(cast(Any, self._decoder.groups(feed(), wanted))) as groups:
+                with closing(cast(Any, self._decoder.groups(feed(), wanted, is_pipe))) as groups:
                     for group, frames in groups:
                         whole = all(frame is not None for frame in frames)
                         if whole and picture_crc(frames) != group.picture_crc:

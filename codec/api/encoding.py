@@ -18,7 +18,7 @@ from segcodec.codec.api.decoding import timed_frames
 from segcodec.codec.api.info import StreamInfo
 from segcodec.codec.container import Group, StreamWriter, picture_crc
 from segcodec.codec.errors import SegcodecError
-from segcodec.codec.settings import EncoderSettings
+from segcodec.codec.settings import PRESETS, EncoderSettings
 from segcodec.codec.video.clip import OUT_OF_STEP, Item, Video
 from segcodec.codec.video.extras import NO_EXTRAS, Extras, Packet
 from segcodec.codec.video.files import open_output
@@ -28,7 +28,7 @@ from segcodec.codec.video.paths import StrPath, is_pipe, is_special
 if TYPE_CHECKING:
     from segcodec.codec.encoder.frame import FrameStats
     from segcodec.codec.encoder.jobs.resuming import Journal
-    from segcodec.codec.encoder.rate.control import GroupCost
+    from segcodec.codec.encoder.rate.aim import GroupCost
 
 OnFrame = Callable[["FrameStats"], None]
 FirstPass = tuple["GroupCost", ...]
@@ -63,8 +63,10 @@ def first_pass(
     source = _Input((item for item in frames if not isinstance(item, Packet)), format)
     from segcodec.codec.encoder.sequence import encode_groups, new_rate_control
 
-    rate, quick = new_rate_control(format, settings), replace(settings, preset="fast", model=None)
+    preset = min(settings.preset, "fast", key=PRESETS.index)
+    rate, quick = new_rate_control(format, settings), replace(settings, preset=preset, model=None)
     assert rate
+    rate.costs = []
     for group, _ in encode_groups(source, format, quick, on_frame or _ignore, rate):
         source.take(group)
     return tuple(rate.costs)
@@ -110,9 +112,8 @@ def encode(
     from segcodec.codec.encoder.jobs import cluster, identity, resuming
 
     if scheduler:
-        cluster.check_cluster_settings(settings)
+        cluster.check_cluster_settings(settings, bool(first_pass))
     header = sequence.stream_header(format, settings)
-    rate = sequence.new_rate_control(format, settings, first_pass)
     with ExitStack() as stack:
         if is_file:
             decisive = replace(settings, threads=1, device="cpu", model=None, disable=frozenset())
@@ -122,15 +123,18 @@ def encode(
             )
         else:
             journal = resuming.Journal(stack.enter_context(open_output(output)))
+        # Someone may be waiting at the other end of a pipe.
+        at_once = not scheduler and not getattr(journal.file, "seekable", bool)()
+        rate = sequence.new_rate_control(format, settings, first_pass, at_once)
         report, done = on_frame or _ignore, stack.enter_context(closing(journal.earlier.groups()))
         key_qps = rate.key_qps if rate else {}
         key_qps |= journal.earlier.key_qps
         if scheduler:
             groups = cluster.encode_on_cluster(
-                source, format, settings, report, done, scheduler, bool(on_recon)
+                source, format, settings, report, rate, done, scheduler, bool(on_recon)
             )
         else:
-            groups = sequence.encode_groups(source, format, settings, report, rate, done)
+            groups = sequence.encode_groups(source, format, settings, report, rate, done, at_once=at_once)
         stack.enter_context(closing(cast(Any, groups)))  # which ends its threads as soon as anything fails
         writer = StreamWriter(journal.file, header, extras)
         for group, recon in _written(groups, source, writer, journal, key_qps):
@@ -141,7 +145,7 @@ def encode(
         index = writer.finish(source.packets, origin())
         on_finish()
     info = StreamInfo.of(header, extras, index, writer.size)
-    if rate and (miss := rate.explain_miss(info.picture_kbps)):
+    if rate and (miss := rate.explain_miss(info.picture_kbps, bool(settings.max_rate))):
         log.warning(miss)
     return info
 

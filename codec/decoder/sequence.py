@@ -1,12 +1,13 @@
 """Decoding a stream's groups, several frames at a time."""
 
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from typing import Any
 
-from segcodec.codec.chunk import Chunk
+from segcodec.codec.chunk import Chunk, FrameJob
 from segcodec.codec.container import Group, Header
 from segcodec.codec.container.header import unknown
 from segcodec.codec.decoder.frame import FrameDecoder, Watcher
@@ -25,7 +26,15 @@ from segcodec.codec.video.format import Frame
 from segcodec.kernels.native.loader import link_packages
 
 _PACKAGES = ("walk", "recon", "format", "networks", "syntax")
-_Decoded = Batch[tuple[Group, list[Frame | None]]]
+
+
+@dataclass
+class _Decoded(Batch[tuple[Group, list[Frame | None]]]):
+    is_lone: bool  # one frame of low delay
+
+
+def link_decoder() -> None:
+    link_packages(*(f"segcodec.codec.{name}" for name in _PACKAGES))
 
 
 class Decoder:
@@ -45,18 +54,46 @@ class Decoder:
         self.networks = [Network(each, device) for each in models_for(header, model)]
 
     def groups(
-        self, groups: Iterable[Group], wanted: Container[int] | None = None
+        self, groups: Iterable[Group], wanted: Container[int] | None = None, may_stall: bool = False
     ) -> Iterator[tuple[Group, Any]]:
         """Each group with its frames in display order. If `groups` fails, those before come out first.
 
-        With `wanted`, a frame may be None unless its index in the stream is in it.
+        With `wanted`, a frame may be None unless its index in the stream is in it. If `groups` `may_stall`,
+        as a pipe does, a lone frame of low delay comes out before the next is read.
         """
         with Scheduler(self.threads) as scheduler:
             if Tool.LOSSLESS in self.header.tools:
                 yield from scheduler.finished(lossless_batches(groups, self.header, scheduler))
                 return
-            link_packages(*(f"segcodec.codec.{name}" for name in _PACKAGES))
-            yield from scheduler.finished(self._submit(iter(groups), wanted, scheduler))
+            link_decoder()
+            batches = self._submit(iter(groups), wanted, scheduler)
+            goes_on = True
+
+            def up_to_a_lone_frame() -> Iterator[_Decoded]:
+                nonlocal goes_on
+                for batch in batches:
+                    yield batch
+                    if may_stall and batch.is_lone:
+                        return
+                goes_on = False
+
+            while goes_on:
+                yield from scheduler.finished(up_to_a_lone_frame())
+
+    def submit_frame(
+        self, chunk: Chunk | None, payload: bytes, scheduler: Scheduler, deliver: Callable[[Frame], None]
+    ) -> tuple[Chunk, Task]:
+        """One that follows the chunk's last, or else is a key frame. The chunk given does not change."""
+        coder = new_reader(payload)
+        chunk = chunk.branch() if chunk else self._new_chunk(coder, 0)
+        (slot,) = chunk.next_group(1)
+        return chunk, self._submit_job(chunk.add_frame(coder, slot, FrameHeader()), scheduler, [], deliver)
+
+    def _submit_job(
+        self, job: FrameJob, scheduler: Scheduler, after: list[Task], deliver: Callable[[Frame], None]
+    ) -> Task:
+        job.lanes += _further_lanes(job.lanes[0]) if job.chunk.has_lanes else []
+        return FrameDecoder(job, scheduler, self.watcher).submit(after, deliver)
 
     def _submit(
         self, groups: Iterator[Group], wanted: Container[int] | None, scheduler: Scheduler
@@ -70,14 +107,14 @@ class Decoder:
             for slot in reversed(slots):
                 if wanted is None or slot.order in needed or group.first_frame + slot.order - first in wanted:
                     needed |= {slot.order, *slot.references}
-            batch = Batch((group, list[Frame | None]([None] * len(slots))), [])
+            is_lone = chunk.header.low_delay and len(slots) == 1
+            batch = _Decoded((group, list[Frame | None]([None] * len(slots))), [], is_lone)
             for slot, own in zip(slots, chain([coder], map(new_reader, group.payloads[1:])), strict=True):
                 job = chunk.add_frame(own, slot, FrameHeader())
                 if slot.order in needed:
-                    job.lanes += _further_lanes(own) if chunk.has_lanes else []
                     after = [latest[0]] if len(latest) == latest.maxlen else []
                     deliver = partial(batch.result[1].__setitem__, slot.order - first)
-                    latest.append(FrameDecoder(job, scheduler, self.watcher).submit(after, deliver))
+                    latest.append(self._submit_job(job, scheduler, after, deliver))
                     batch.tasks.append(latest[-1])
             return batch
 

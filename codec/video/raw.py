@@ -34,7 +34,11 @@ def write_planes(file: BinaryIO, frame: Frame) -> None:
 
 @contextmanager
 def raw_writer(file: BinaryIO, format: VideoFormat) -> Iterator[Callable[[Frame, Fraction], None]]:
-    yield lambda frame, time: write_planes(file, frame)
+    def write(frame: Frame, time: Fraction) -> None:
+        write_planes(file, frame)
+        file.flush()  # a player may be waiting at the other end of a pipe
+
+    yield write
 
 
 def read_raw(

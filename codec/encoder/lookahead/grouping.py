@@ -1,6 +1,8 @@
 """Dividing the input into chunks and groups."""
 
+import math
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, pairwise, starmap
@@ -68,6 +70,9 @@ def _divide(
 ) -> Iterator[tuple[list[Source], bool, bool]]:
     """The frames of each run, and whether a key frame starts it and whether one ends it."""
     length, interval = group_length(video, settings.gop), key_interval(video, settings)
+    if is_frame_by_frame(settings):
+        yield from (([each], each.index % (interval or 2**63) == 0, False) for each in sources)
+        return
     opens = Aid.OPENGOP in usable_aids(settings)
     group, is_key, due = list[Source](), True, first_key or interval
     for source in sources:
@@ -89,15 +94,72 @@ def _divide(
     yield from [(group, is_key, False)] * bool(group)
 
 
+def is_frame_by_frame(settings: EncoderSettings) -> bool:
+    """Whether each run is one frame, which is coded before the next is looked at."""
+    return settings.gop == "low-delay" and not settings.lossless
+
+
 def usable_aids(settings: EncoderSettings) -> Aid:
-    return enabled(settings.disable)[1] & _USABLE_AIDS[settings.gop]
+    aids = enabled(settings.disable)[1] & _USABLE_AIDS[settings.gop]
+    # An open group is stored before a key frame that is decoded first, so no one order would fill the bucket.
+    return aids & ~Aid.OPENGOP if settings.max_rate else aids
 
 
-def _with_durations(frames: Iterable[Frame], video: VideoFormat) -> Iterator[tuple[int, Frame, float]]:
-    for index, (frame, following) in enumerate(pairwise(chain(frames, [()]))):
-        start = video.time_of(frame, index)
-        end = video.time_of(following, index + 1) if following else start + video.duration_of(frame)
-        yield index, frame, float(end - start)
+class SourceMaker:
+    """Takes the frames in turn."""
+
+    def __init__(self, video: VideoFormat, settings: EncoderSettings) -> None:
+        self._video, self._prefilter, self._recent = video, settings.prefilter, Recent()
+        self._last_time = math.inf
+
+    def make(self, index: int, frame: Frame) -> Source:
+        """Its `seconds` are those since the last frame, as the next is not known."""
+        source = Source(index, *prefiltered(frame, self._video, self._prefilter), self._recent)
+        source.time = float(self._video.time_of(frame, index))
+        gap, self._last_time = source.time - self._last_time, source.time
+        source.seconds = gap if gap > 0 else float(self._video.duration_of(frame))
+        return source
+
+    def with_durations(self, frames: Iterable[Frame]) -> Iterator[Source]:
+        for index, (frame, following) in enumerate(pairwise(chain(frames, [()]))):
+            source, start = self.make(index, frame), self._video.time_of(frame, index)
+            end = self._video.time_of(following, index + 1) if following else None
+            source.seconds = float(self._video.duration_of(frame) if end is None else end - start)
+            yield source
+
+
+class RunMaker:
+    """Takes the groups in turn."""
+
+    def __init__(self, stream: Header, settings: EncoderSettings) -> None:
+        self._new_structure = partial(Structure, settings.gop == "low-delay", profile_of(stream).references)
+        self._structure, self._filters = self._new_structure(), Aid.MCTF in usable_aids(settings)
+        self._known: dict[int, Source] = {}
+        self._before: list[Source] = []
+
+    def branch(self) -> "RunMaker":
+        """A copy that can go on with other frames than this one does."""
+        other = copy(self)
+        other._structure = copy(self._structure)
+        return other
+
+    def make(self, group: list[Source], is_key: bool, is_open: bool = False) -> Run:
+        if is_key:
+            self._structure, self._before = self._new_structure(), []
+        structure, far_key = self._structure, None
+        known = {order: self._known[order] for order in structure.kept} | dict(
+            enumerate(group, structure.end)
+        )
+        slots = structure.next_group(len(group) - is_open, is_open)
+        if is_open:
+            self._structure = self._new_structure(structure.end)
+            (far_key,) = self._structure.next_group(1)
+        run, reach = (
+            Run(group, slots, known, self._before, far_key),
+            1 if is_open else max(TUNING.filter_radii),
+        )
+        self._known, self._before = known, group[-reach:] if self._filters else []
+        return run
 
 
 def read_runs(
@@ -108,28 +170,13 @@ def read_runs(
     first_key: int = 0,
 ) -> Iterator[Run]:
     """`first_key`, unless 0, is the index of the first key frame after frame 0, whatever the interval."""
-    video, recent, references = stream.format, Recent(), profile_of(stream).references
-
-    def read(index: int, frame: Frame, seconds: float = 0.0) -> Source:
-        return Source(index, *prefiltered(frame, video, settings.prefilter), recent, seconds)
-
-    numbered = _with_durations(frames, video) if settings.bitrate else enumerate(frames)
-    sources: Iterable[Source] = starmap(read, numbered)
+    maker = SourceMaker(stream.format, settings)
+    sources: Iterable[Source] = starmap(maker.make, enumerate(frames))
+    if settings.bitrate and not is_frame_by_frame(settings):
+        sources = maker.with_durations(frames)
     if Aid.SCENECUT in usable_aids(settings):
         sources = mark_cuts(sources, scheduler)
-    new_structure = partial(Structure, settings.gop == "low-delay", references)
-    known: dict[int, Source] = {}
-    for group, is_key, is_open in _divide(sources, video, settings, first_key):
-        if is_key:
-            structure, before = new_structure(), list[Source]()
-        known = {order: known[order] for order in structure.kept} | dict(enumerate(group, structure.end))
-        slots, far_key = structure.next_group(len(group) - is_open, is_open), None
-        if is_open:
-            structure = new_structure(structure.end)
-            (far_key,) = structure.next_group(1)
-        yield Run(group, slots, known, before, far_key)
-        reach = 1 if is_open else max(TUNING.filter_radii)
-        before = group[-reach:] if Aid.MCTF in usable_aids(settings) else []
+    return starmap(RunMaker(stream, settings).make, _divide(sources, stream.format, settings, first_key))
 
 
 def nearest_references(slot: Slot) -> list[int]:

@@ -42,11 +42,10 @@ class Recent:
 
 
 class Source:
-    def __init__(
-        self, index: int, frame: Frame, video: VideoFormat, recent: Recent, seconds: float = 0.0
-    ) -> None:
+    def __init__(self, index: int, frame: Frame, video: VideoFormat, recent: Recent) -> None:
         self.index, self.frame, self.video, self.depth = index, frame, video, coded_depth(video)
-        self.seconds = seconds  # for which it is shown; known only to rate control
+        self.time = self.seconds = 0.0  # when it is shown, and the time whose bytes are its share
+        self.emphasis: np.ndarray | None = None  # how much each 16x16 cell matters, where 1 is usual
         self.filtered: Picture | None = None
         self.is_cut = False
         self._recent, self._fields = recent, dict[int, Field]()
