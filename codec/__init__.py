@@ -26,6 +26,8 @@ from segcodec.codec.video import (
 )
 
 if TYPE_CHECKING:
+    from segcodec.codec.api.live_decoding import LiveDecoder, LiveFrame
+    from segcodec.codec.api.live_encoding import LiveEncoder
     from segcodec.codec.video.rgb import to_rgb
 
 __all__ = [
@@ -36,6 +38,9 @@ __all__ = [
     "Extras",
     "Frame",
     "FrameReader",
+    "LiveDecoder",
+    "LiveEncoder",
+    "LiveFrame",
     "MasteringDisplay",
     "Packet",
     "SegcodecError",
@@ -55,10 +60,17 @@ __all__ = [
     "to_rgb",
 ]
 
+# These load PyAV or the codec's core, so each is imported on first use.
+_LAZY = {
+    "LiveDecoder": "api.live_decoding",
+    "LiveEncoder": "api.live_encoding",
+    "LiveFrame": "api.live_decoding",
+    "to_rgb": "video.rgb",
+}
+
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> object:
-        """to_rgb is imported on first use, as it loads PyAV."""
-        if name == "to_rgb":
-            return import_module("segcodec.codec.video.rgb").to_rgb
+        if name in _LAZY:
+            return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -81,7 +81,7 @@ def read_header(cursor: Cursor) -> tuple[Header, bool]:
         if length > _MAX_BODY:
             raise StreamError("its length is damaged")
         body = cursor.take(length)
-        if zlib.crc32(cursor.since(0)).to_bytes(4, "little") != cursor.take(4):
+        if zlib.crc32(cursor.since(cursor.start)).to_bytes(4, "little") != cursor.take(4):
             raise StreamError(f"damaged: the checksum at byte {cursor.position - 4} does not match")
         if not 1 <= version <= VERSION:
             raise unknown(f"format version {version}")
