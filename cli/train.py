@@ -20,6 +20,7 @@ TABLES = {
     "partition": "Train the graph network that prunes the partition search.",
     "entropy": "Train the entropy coder's probabilities and mixer.",
     "secondary": "Train the secondary transforms.",
+    "intra": "Train the networks that predict intra blocks.",
     "alf": "Train the fixed Wiener filters.",
 }
 SIZES = {"light": 1, "strong": 6}  # in stages
@@ -62,6 +63,8 @@ def _add_table_command(part: str, summary: str) -> None:
     def command(clips: tuple[Path, ...], output: str, overwrite: bool) -> None:
         if part == "partition":
             require("train partition", "torch", "torch_geometric")
+        if part == "intra":
+            require("train intra", "torch")
         from segcodec.codec.training.corpus import Corpus
 
         trainer = importlib.import_module(f"segcodec.codec.training.{part}")

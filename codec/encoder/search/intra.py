@@ -3,6 +3,7 @@
 import numpy as np
 
 from segcodec.codec.encoder.search.counting import header_bits
+from segcodec.codec.encoder.search.intra_copies import find_copies
 from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import (
@@ -15,28 +16,36 @@ from segcodec.codec.encoder.search.workspace import (
     estimated_cost,
     keep_if_best,
 )
-from segcodec.codec.format.modes import CHROMA_MODES, is_modelled
-from segcodec.codec.format.state import Block, Mode, Tree
-from segcodec.codec.recon.block import finish_plane
-from segcodec.codec.recon.intra import gather_edges, predict_chroma, predict_luma, prepare_guide, survey_edges
+from segcodec.codec.format.intra import IntraChoice, IntraKind
+from segcodec.codec.format.modes import CHROMA_MODES, ChromaMode, is_modelled
+from segcodec.codec.format.state import Block, Mode, Tree, above_of, left_of, plane_size, uses
+from segcodec.codec.format.tools import Tool
+from segcodec.codec.recon.block import PLANES_AREA, finish_plane
+from segcodec.codec.recon.intra.copies import may_copy
+from segcodec.codec.recon.intra.neighbours import gather_edges, prepare_guide, survey_edges
+from segcodec.codec.recon.intra.prediction import predict_chroma, predict_luma
 from segcodec.codec.syntax.block import code_coded_planes, coded_context
 from segcodec.codec.syntax.intra import (
     PROBABLE,
     Ranking,
     code_chroma_mode,
-    code_direction,
     code_intra,
+    code_luma_mode,
+    may_learn,
+    may_learn_chroma,
     may_model_chroma,
     rank_directions,
 )
 from segcodec.kernels.chroma_model import Guide
-from segcodec.kernels.intra import DC, DIRECTIONS, Edges
+from segcodec.kernels.intra import DC, DIRECTIONS, PLANAR, Edges
+from segcodec.kernels.matching import NO_MATCH, Matches, displacement, take_match
 from segcodec.kernels.native.functions import inline, unit
-from segcodec.kernels.native.memory import U8, Record, embed
+from segcodec.kernels.native.memory import I16, U8, Record, embed
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
 from segcodec.kernels.vector import clear_items, scratch
 
 PRONOUNCED = 200  # a CDEF variance from which a cell's direction is trusted
+COPIES = 8  # of the matches, those that are estimated
 DIRECTION_MARGIN = 1.3  # for a direction's estimated cost
 
 
@@ -48,27 +57,68 @@ class _Survey(Record):
     ranking: Ranking = embed()
     tried: U8 = embed(DIRECTIONS)
     shortlist: Shortlist = embed()
+    learned: I16 = embed(BLOCK_AREA)  # the network's prediction, which is too dear to repeat
 
 
 @inline
-def _direction_bits(search: Search, survey: _Survey, block: Block) -> float:
+def _luma_mode_bits(search: Search, survey: _Survey, block: Block) -> float:
     search.coder.bits = 0.0
-    code_direction(search.coder, search.frame, block, survey.ranking)
+    code_luma_mode(search.coder, search.frame, block, survey.ranking)
     return search.coder.bits
 
 
 @unit
-def _estimate(search: Search, survey: _Survey, direction: int) -> None:
-    if survey.tried[direction]:
-        return
-    block, prediction = survey.block, search.leaf.trial.prediction
-    survey.tried[direction], block.direction = 1, direction
+def _estimate_block(search: Search, survey: _Survey, prediction: I16) -> None:
+    """Lists the survey's block, and then clears its choice."""
+    block = survey.block
     predict_luma(prediction, search.frame, block, survey.edges)
-    add_to_shortlist(
-        survey.shortlist,
-        block,
-        estimated_cost(search, block, 0, prediction) + _direction_bits(search, survey, block),
-    )
+    cost = estimated_cost(search, block, 0, prediction) + _luma_mode_bits(search, survey, block)
+    add_to_shortlist(survey.shortlist, block, cost)
+    block.direction = PLANAR
+    clear_items(block.intra, 1)
+
+
+@inline
+def _estimate(search: Search, survey: _Survey, direction: int) -> None:
+    if not survey.tried[direction]:
+        survey.tried[direction], survey.block.direction = 1, direction
+        _estimate_block(search, survey, search.leaf.trial.prediction)
+
+
+@inline
+def _estimate_learned(search: Search, survey: _Survey) -> None:
+    if may_learn(search.frame):
+        survey.block.intra.kind = IntraKind.LEARNED
+        _estimate_block(search, survey, survey.learned)
+
+
+@unit
+def _estimate_copy(search: Search, survey: _Survey, x: int, y: int) -> None:
+    choice, shortlist = survey.block.intra, survey.shortlist
+    for place in range(shortlist.count):
+        if shortlist.blocks[place].intra.x == x and shortlist.blocks[place].intra.y == y:
+            return
+    if may_copy(search.frame, survey.block, x, y):
+        choice.kind, choice.x, choice.y = IntraKind.COPY, x, y
+        _estimate_block(search, survey, search.leaf.trial.prediction)
+
+
+@inline
+def _repeat_copy(search: Search, survey: _Survey, other: IntraChoice) -> None:
+    if other.kind == IntraKind.COPY:
+        _estimate_copy(search, survey, other.x, other.y)
+
+
+@inline
+def _survey_copies(search: Search, survey: _Survey) -> None:
+    matches = scratch(Matches, 1)
+    find_copies(matches, search, survey.block)
+    for _ in range(COPIES):
+        match = take_match(matches)
+        if match == NO_MATCH:
+            break
+        x, y = displacement(match)
+        _estimate_copy(search, survey, x, y)
 
 
 @inline
@@ -85,10 +135,11 @@ def _plausible_angles(search: Search, block: Block) -> int:
 def _survey_directions(search: Search, survey: _Survey, ceiling: float) -> bool:
     """Fills the shortlist, unless the first estimates are well above `ceiling`."""
     block, shortlist = survey.block, survey.shortlist
-    for rank in range(3):
-        _estimate(search, survey, survey.ranking.directions[rank])
+    if uses(search.frame, Tool.COPY):
+        _survey_copies(search, survey)
     if shortlist.costs[0] > DIRECTION_MARGIN * ceiling:
         return False
+    _estimate_learned(search, survey)
     for rank in range(3, PROBABLE):
         _estimate(search, survey, survey.ranking.directions[rank])
     angles = _plausible_angles(search, block)
@@ -126,9 +177,14 @@ def _choose_luma(search: Search, blank: Block, known: Block, ceiling: float) -> 
     gather_edges(survey.edges, frame, blank, 0)
     if known.mode == Mode.INTRA:
         shortlist.size = min(shortlist.size, 2)
+    for rank in range(3):
+        _estimate(search, survey, survey.ranking.directions[rank])
+    _repeat_copy(search, survey, left_of(frame, blank).intra)
+    _repeat_copy(search, survey, above_of(frame, blank).intra)
+    if known.mode == Mode.INTRA:
         _estimate(search, survey, known.direction)
-        for rank in range(3):
-            _estimate(search, survey, survey.ranking.directions[rank])
+        _repeat_copy(search, survey, known.intra)
+        _estimate_learned(search, survey)
     elif not _survey_directions(search, survey, ceiling):
         return NEVER
     best, winner, count = NEVER, 0, 1
@@ -140,9 +196,12 @@ def _choose_luma(search: Search, blank: Block, known: Block, ceiling: float) -> 
         if turn == count and winner == count - 1 and search.effort.transforms == 1:
             break
         trial.block = shortlist.blocks[winner if final else turn]
-        predict_luma(trial.prediction, frame, trial.block, survey.edges)
+        if trial.block.intra.kind == IntraKind.LEARNED:
+            copy_block(trial.prediction, STRIDE, survey.learned, STRIDE, blank.width, blank.height)
+        else:
+            predict_luma(trial.prediction, frame, trial.block, survey.edges)
         cost = _plane_cost(search, trial, 0, ANY_TRANSFORM, search.effort.transforms if final else 1)
-        cost += _direction_bits(search, survey, trial.block)
+        cost += _luma_mode_bits(search, survey, trial.block)
         if cost < best or final:
             best, winner = cost, turn
     return best
@@ -164,19 +223,27 @@ def _choose_chroma(search: Search) -> float:
     gather_edges(edges[0], frame, block, 1)
     gather_edges(edges[1], frame, block, 2)
     prepare_guide(guide, frame, block)
-    for mode in range(CHROMA_MODES):
+    learned, (width, height) = scratch(np.int16, PLANES_AREA), plane_size(frame, block, 1)
+    for mode in range(CHROMA_MODES + may_learn_chroma(frame, block)):
         if may_model_chroma(frame, block) or not is_modelled(mode):
-            block.chroma_mode = mode
-            predict_chroma(trial.prediction, frame, block, edges, guide)
-            cost = estimated_cost(search, block, 1, trial.prediction + BLOCK_AREA)
-            cost += estimated_cost(search, block, 2, trial.prediction + 2 * BLOCK_AREA)
+            block.intra.learned_chroma = mode == CHROMA_MODES
+            block.chroma_mode = ChromaMode.MODEL if mode == CHROMA_MODES else mode
+            prediction = learned if mode == CHROMA_MODES else trial.prediction
+            predict_chroma(prediction, frame, block, edges, guide)
+            cost = estimated_cost(search, block, 1, prediction + BLOCK_AREA)
+            cost += estimated_cost(search, block, 2, prediction + 2 * BLOCK_AREA)
             add_to_shortlist(shortlist, block, cost + _chroma_mode_bits(search, block))
     best, winner = NEVER, 0
     for turn in range(shortlist.count + 1):
         final = turn == shortlist.count
         if final or shortlist.costs[turn] < DIRECTION_MARGIN * shortlist.costs[0]:
-            block.chroma_mode = shortlist.blocks[winner if final else turn].chroma_mode
-            predict_chroma(trial.prediction, frame, block, edges, guide)
+            listed = shortlist.blocks[winner if final else turn]
+            block.chroma_mode, block.intra = listed.chroma_mode, listed.intra
+            if block.intra.learned_chroma:
+                for at in range(BLOCK_AREA, PLANES_AREA, BLOCK_AREA):
+                    copy_block(trial.prediction + at, STRIDE, learned + at, STRIDE, width, height)
+            else:
+                predict_chroma(trial.prediction, frame, block, edges, guide)
             cost = _chroma_mode_bits(search, block)
             for plane in range(1, 3):
                 cost += _plane_cost(

@@ -1,15 +1,16 @@
-"""Intra prediction of a block from the picture around it."""
+"""What is coded around a block, and the samples there."""
 
 import numpy as np
 
-from segcodec.codec.format.modes import ChromaMode, is_modelled
+from segcodec.codec.format.intra import IntraKind
+from segcodec.codec.format.modes import ChromaMode
 from segcodec.codec.format.state import Block, FrameState, Mode, Tree, block_covering, plane_size
-from segcodec.kernels.chroma_model import FEATURES, TEMPLATE, Guide, build_guide, predict_from_guide
-from segcodec.kernels.intra import DC, HORIZONTAL, PLANAR, VERTICAL, Edges, predict_intra
+from segcodec.kernels.chroma_model import TEMPLATE, Guide, build_guide
+from segcodec.kernels.intra import DC, HORIZONTAL, PLANAR, VERTICAL, Edges
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
-from segcodec.kernels.plane import BLOCK_AREA, Plane, sample_at
-from segcodec.kernels.vector import load, scratch, splat, store
+from segcodec.kernels.plane import Plane, sample_at
+from segcodec.kernels.vector import load, splat, store
 
 _CHROMA_DIRECTIONS = table([PLANAR] * ChromaMode.DC + [DC, HORIZONTAL, VERTICAL])
 
@@ -21,13 +22,23 @@ def block_samples(planes: Plane, frame: FrameState, block: Block, plane: int) ->
 
 
 @inline
+def luma_of(frame: FrameState, block: Block) -> Block:
+    """The block itself or, in a chroma tree, the luma block at its centre."""
+    if block.tree != Tree.CHROMA:
+        return block
+    return block_covering(frame, Tree.LUMA, block.x + block.width // 2, block.y + block.height // 2)
+
+
+@inline
+def luma_direction(frame: FrameState, block: Block) -> int:
+    luma = luma_of(frame, block)
+    return luma.direction if luma.intra.kind == IntraKind.DIRECTION else luma.intra.direction
+
+
+@inline
 def plane_direction(frame: FrameState, block: Block, plane: int) -> int:
-    if plane == 0 or (block.chroma_mode == ChromaMode.AS_LUMA and block.tree == Tree.JOINT):
-        return block.direction
-    if block.chroma_mode == ChromaMode.AS_LUMA:
-        return block_covering(
-            frame, Tree.LUMA, block.x + block.width // 2, block.y + block.height // 2
-        ).direction
+    if plane == 0 or block.chroma_mode == ChromaMode.AS_LUMA:
+        return luma_direction(frame, block)
     return _CHROMA_DIRECTIONS[block.chroma_mode]
 
 
@@ -84,11 +95,6 @@ def gather_edges(edges: Edges, frame: FrameState, block: Block, plane: int) -> N
 
 
 @unit
-def predict_luma(out: I16, frame: FrameState, block: Block, edges: Edges) -> None:
-    predict_intra(out, edges, block.width, block.height, block.direction, True, frame.depth)
-
-
-@unit
 def prepare_guide(guide: Guide, frame: FrameState, block: Block) -> None:
     """Needs the block's luma in the picture."""
     guide.width, guide.height = plane_size(frame, block, 1)
@@ -96,40 +102,3 @@ def prepare_guide(guide: Guide, frame: FrameState, block: Block) -> None:
     planes, left, top = frame.picture.planes, TEMPLATE * (block.x > 0), TEMPLATE * (block.y > 0)
     luma = block_samples(planes, frame, block, 0)
     build_guide(guide, luma, planes[0].stride, frame.shift_x[1], frame.shift_y[1], left, top)
-
-
-@unit
-def predict_chroma(out: I16, frame: FrameState, block: Block, edges: Edges, guide: Guide) -> None:
-    """Fills the second and third of three scratch blocks, from the guide or from both planes' edges."""
-    mode, planes = block.chroma_mode, frame.picture.planes
-    if is_modelled(mode):
-        left = block.x > 0 and (mode != ChromaMode.MODEL_ABOVE or block.y == 0)
-        top = block.y > 0 and (mode != ChromaMode.MODEL_LEFT or block.x == 0)
-        u, v = block_samples(planes, frame, block, 1), block_samples(planes, frame, block, 2)
-        features = 1 if mode == ChromaMode.LINEAR else FEATURES
-        predict_from_guide(
-            out + BLOCK_AREA, out + 2 * BLOCK_AREA, guide, u, v, planes[1].stride, left, top, features
-        )
-        return
-    width, height = plane_size(frame, block, 1)
-    direction = plane_direction(frame, block, 1)
-    for plane in range(1, 3):
-        predict_intra(
-            out + plane * BLOCK_AREA, edges[plane - 1], width, height, direction, False, frame.depth
-        )
-
-
-@unit
-def predict_intra_planes(out: I16, frame: FrameState, block: Block, chroma: bool) -> None:
-    """Predicts luma, or both chroma planes, into three scratch blocks."""
-    edges, guide = scratch(Edges, 2), scratch(Guide, 1)
-    if not chroma:
-        gather_edges(edges, frame, block, 0)
-        predict_luma(out, frame, block, edges)
-        return
-    if is_modelled(block.chroma_mode):
-        prepare_guide(guide, frame, block)
-    else:
-        gather_edges(edges[0], frame, block, 1)
-        gather_edges(edges[1], frame, block, 2)
-    predict_chroma(out, frame, block, edges, guide)
