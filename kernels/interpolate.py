@@ -51,8 +51,10 @@ def tap_pairs(taps: np.ndarray) -> np.ndarray:
     return table(taps.astype("<i2").view("<i4"), np.int32)
 
 
+FINE_TAPS = windowed_sinc(12, 6.3)
 LONG_TAPS = windowed_sinc(8, 4.3)
 SHORT_TAPS = windowed_sinc(4, 2.1)
+FINE_FILTER = tap_pairs(FINE_TAPS)
 LONG_FILTER = tap_pairs(LONG_TAPS)
 SHORT_FILTER = tap_pairs(SHORT_TAPS)
 _COLUMN_AREA = 4 * (MAX_BLOCK + 4)
@@ -99,10 +101,10 @@ def _interpolate(
     pairs: Constant,
     lanes: Constant,
 ) -> None:
-    across, down = scratch(np.int32, 4), scratch(np.int32, 4)  # copies, which the stores cannot alias
-    store(across, load(filters + phase_x * pairs, pairs))
-    store(down, load(filters + phase_y * pairs, pairs))
-    rows = scratch(np.int16, 72 * 64)  # each row zipped with the next: its even columns, then its odd
+    across, down = scratch(np.int32, 8), scratch(np.int32, 8)  # copies, which the stores cannot alias
+    for k in range(pairs):
+        across[k], down[k] = filters[phase_x * pairs + k], filters[phase_y * pairs + k]
+    rows = scratch(np.int16, 76 * 64)  # each row zipped with the next: its even columns, then its odd
     for x in range(0, width, lanes):
         if phase_y == 0:
             for y in range(height):
@@ -137,6 +139,17 @@ def interpolate(
         _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, LONG_FILTER[0], 4, 32)
     else:
         _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, LONG_FILTER[0], 4, 16)
+
+
+@unit
+def interpolate_finely(
+    out: I16, source: I16, stride: int, width: int, height: int, phase_x: int, phase_y: int, depth: int
+) -> None:
+    """Like `interpolate`, by 12-tap filters, which blur less."""
+    if width > 16:
+        _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, FINE_FILTER[0], 6, 32)
+    else:
+        _interpolate(out, source, stride, width, height, phase_x, phase_y, depth, FINE_FILTER[0], 6, 16)
 
 
 @unit
@@ -234,11 +247,16 @@ def blend_ramp(
 
 
 @unit
-def blend_edge(samples: I16, others: I16, width: int, height: int, across: I32, down: I32) -> None:
-    """Mixes in others by across[x] * down[y] / 4096, for at most LANES columns. The rest stay as they are."""
+def blend_edge(
+    samples: I16, others: I16, width: int, height: int, across: I32, down: I32, limit: int
+) -> None:
+    """Mixes in others by across[x] * down[y] / 4096, for at most LANES columns. The rest stay as they are.
+
+    Others count as no further than `limit` from the samples.
+    """
     shares = select(lane_numbers(np.int32, LANES) < width, load(across, LANES), 0)
     for y in range(height):
         at = y * STRIDE
-        store(
-            samples + at, _mixed(load(samples + at, LANES), load(others + at, LANES), (shares * down[y]) >> 6)
-        )
+        own = load(samples + at, LANES)
+        near = own + clip(load(others + at, LANES) - own, -limit, limit)
+        store(samples + at, _mixed(own, near, (shares * down[y]) >> 6))

@@ -104,10 +104,27 @@ def _vector_at(field: Field, row: int, column: int) -> I16:
 
 
 @unit
+def bridge_fields(field: Field, to_source: Field, to_reference: Field) -> None:
+    """Guesses an empty field from those of a frame between its two. Where blocks collide, the best wins."""
+    for cell in range(field.rows * field.across):
+        near, far = to_source.vectors + 2 * cell, to_reference.vectors + 2 * cell
+        column = cell % field.across + (near[0] + 8 * field.size) // (16 * field.size)
+        row = cell // field.across + (near[1] + 8 * field.size) // (16 * field.size)
+        at, error = row * field.across + column, 1 + to_source.errors[cell] + to_reference.errors[cell]
+        if 0 <= row < field.rows and 0 <= column < field.across and not 0 < field.errors[at] < error:
+            field.errors[at] = error
+            for axis in range(2):
+                field.vectors[2 * at + axis] = clip(far[axis] - near[axis], -MAX_SHIFT, MAX_SHIFT)
+
+
+@unit
 def match_field(
     field: Field, source: Plane, reference: Plane, coarse: Field, scale: int, finest: int, depth: int
 ) -> None:
-    """Refines `coarse`, whose plane is `scale` times smaller, to steps of `finest`. Scale 0 starts afresh."""
+    """Refines `coarse`, whose plane is `scale` times smaller, to steps of `finest`. Scale 0 starts afresh.
+
+    What the field already holds is tried too.
+    """
     match, grid = local(_Match), -16 if scale != 1 else -1
     match.reference, match.size, match.depth = reference, field.size, depth
     for row in range(field.rows):
@@ -120,6 +137,9 @@ def match_field(
             match.expected_x, match.expected_y = parent[0] * scale, parent[1] * scale
             _try(match, match.expected_x & grid, match.expected_y & grid)
             _try(match, 0, 0)
+            found = _vector_at(field, row, column)
+            if found[0] | found[1]:
+                _try(match, found[0] + 8 & grid, found[1] + 8 & grid)
             if scale:
                 for turn in range(4):
                     other = _vector_at(coarse, parent_row + RING[turn][1], parent_column + RING[turn][0])
@@ -138,5 +158,4 @@ def match_field(
             while step >= finest:
                 _descend(match, step, 4, 2)
                 step >>= 1
-            found = _vector_at(field, row, column)
             found[0], found[1], field.errors[row * field.across + column] = match.x, match.y, match.error

@@ -75,6 +75,12 @@ def _start(basis: int, size: int) -> int:
 
 
 @inline
+def first_samples(basis: int, size: int) -> I16:
+    """Of each frequency, with MATRIX_BITS fraction bits."""
+    return _INVERSE_COLUMNS + _start(basis, size)
+
+
+@inline
 def coefficient_shift(samples: int, depth: int) -> int:
     """The fraction bits that leave a transform over so many samples within 16 bits."""
     return 15 - depth - ((log2(samples) + 1) >> 1)

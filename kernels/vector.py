@@ -237,6 +237,12 @@ def log2(value: int) -> int:
 
 
 @inline
+def eighth_octaves(value: int) -> int:
+    """Eight times log2 of a positive number, on straight lines between the powers of two."""
+    return 8 * log2(value) + (value >> log2(value) - 3 if value >= 8 else value << 3 - log2(value)) - 8
+
+
+@inline
 def pair(first: int, second: int) -> int:
     """Two 16-bit factors, as `madd` takes them."""
     return (first & 0xFFFF) | (second << 16)

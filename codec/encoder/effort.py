@@ -23,6 +23,8 @@ class Effort(Record):
     chroma_modes: int
     transforms: int  # transforms that are quantised, for a candidate that may win
     merges: int  # merge candidates that are predicted in full
+    refined_merges: int  # those from the top of the list whose estimates have the decoder's refinements
+    refined_margin: float  # for their estimates without
     shortlist_margin: float  # for an estimated cost
     transform_margin: float  # for the cost with the DCT, before other transforms are tried
     intra_margin: float  # for the estimated cost of intra prediction in an inter frame
@@ -52,6 +54,8 @@ _BY_PRESET = {  # fast, medium, slow, slower
     "chroma_modes": (2, 2, 4, 5),
     "transforms": (1, 2, 3, 4),
     "merges": (2, 2, 4, 6),
+    "refined_merges": (4, 4, 6, 10),
+    "refined_margin": (1.5, 1.5, 1.5, 1.8),
     "shortlist_margin": (1.04, 1.05, 1.12, 1.2),
     "transform_margin": (1.0, 1.0, 1.04, 1.08),
     "intra_margin": (1.15, 1.15, 1.35, 1.5),
@@ -70,12 +74,15 @@ PRESET_EFFORTS = {
 # A new tool is off until it is listed here.
 _FAST_TOOLS = (
     (Tool.MTT | Tool.CFL | Tool.MIXER)
-    | (Tool.LEARNED | Tool.DERIVED | Tool.LINES | Tool.COPY)
+    | (Tool.LEARNED | Tool.DERIVED | Tool.COPY)
     | (Tool.AFFINE | Tool.BDOF | Tool.AMVR | Tool.MMVD | Tool.WEDGE | Tool.OBMC | Tool.LIC)
+    | (Tool.BILATERAL | Tool.BORDERS)
     | (Tool.TCQ | Tool.MTS | Tool.SECONDARY | Tool.TSKIP)
     | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)
 )
-_MEDIUM_TOOLS = _FAST_TOOLS | Tool.REORDER  # which makes a decoder's parsing wait for samples
+_MEDIUM_TOOLS = (
+    _FAST_TOOLS | Tool.TAPS | Tool.REORDER | Tool.SIGHT
+)  # the last two make a decoder's parsing wait for samples
 PRESET_TOOLS = dict.fromkeys(PRESETS, _MEDIUM_TOOLS) | {"fast": _FAST_TOOLS}
 PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,), "slower": (2,)}  # the ids of their SEDA networks
 # By GOP mode, the layers that get the second of two networks: the frame in eight that the rest build on.

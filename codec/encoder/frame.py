@@ -22,7 +22,7 @@ from segcodec.codec.encoder.search.tree import search_units
 from segcodec.codec.encoder.search.workspace import Search
 from segcodec.codec.encoder.writing import choose_reach, counted_bits, write_frame
 from segcodec.codec.format.filters import LoopFilters
-from segcodec.codec.format.pictures import finish_rows, new_cursors, new_output
+from segcodec.codec.format.pictures import finish_rows, new_cursors, new_output, with_own_samples
 from segcodec.codec.format.structure import Slot
 from segcodec.codec.format.tools import Aid
 from segcodec.codec.scheduler import Rank, Scheduler, Task
@@ -115,8 +115,9 @@ class FrameEncoder:
         self.observer.before_writing(frame, self.guidance, job.lanes[0])
         anchor_sizes = [each.legacy.anchor_size for each in job.references]
         anchor_size = min(anchor_sizes) if anchor_sizes else counted_bits(frame) // 8
+        unfiltered = with_own_samples(frame) if frame.sees else frame
         legacy.filters = self._filter(8 * anchor_size)
-        payload = write_frame(job, frame, legacy.filters)
+        payload = write_frame(job, unfiltered, legacy.filters)
         job.hand_on_probabilities()
         legacy.shapes = block_shapes(frame)
         legacy.anchor_size = len(payload) if slot.layer <= 1 else anchor_size

@@ -30,7 +30,7 @@ class Tuning:
     low_delay_heirs: tuple[int, ...] = (0, 8, 0, 2, 1, 0)  # by layer, the frames expected to inherit
     persistence: float = 0.9  # of a cell's inheritance, into the future
     # The temporal filter.
-    filter_radii: tuple[int, ...] = (4, 4, 4, 0, 0, 0)  # by layer
+    filter_radii: tuple[int, ...] = (8, 6, 4, 2, 0, 0)  # by layer
     filter_strengths: tuple[float, ...] = (1.0, 0.7, 0.5, 0.3, 0.2, 0.1)
     filter_decay: float = 0.85  # of a neighbour's strength, for each frame further away
     filter_tolerance: float = 3.0  # in squared errors that are worth a bit, at the user's QP

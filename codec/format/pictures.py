@@ -25,6 +25,7 @@ from segcodec.kernels.native.recycling import recycled
 from segcodec.kernels.plane import (
     MARGIN,
     Plane,
+    copy_plane,
     export_rows,
     extend_rows,
     import_samples,
@@ -140,8 +141,11 @@ def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> Frame
     rows, across = unit_grid(width, height)
     frame.tools, frame.merge_candidates, frame.is_key = profile.tools, profile.merge_candidates, is_key
     frame.flow_gap, frame.intra_tables = profile.flow_gap, intra_tables(profile.tables)
+    frame.overlap_limit, frame.level_lift = profile.overlap_limit, profile.level_lift
+    frame.deblock_strength = profile.deblock_strength
     frame.reach, frame.reads_samples = UNLIMITED_REACH, profile.reads_samples(is_key)
-    frame.picture = new_picture(video)
+    frame.picture, frame.sees = new_picture(video), profile.sees
+    frame.picture.shapes = np.zeros(width * height // 64, np.uint8)
     frame.picture.motion = Motion.over(
         np.frombuffer(bytearray(_NO_MOTION * (width * height // 64)), Motion.dtype)
     )
@@ -154,6 +158,15 @@ def new_frame_state(video: VideoFormat, profile: Profile, is_key: bool) -> Frame
     frame.luma_cells = _new_cells(width, height)
     frame.chroma_cells = _new_cells(width, height) if is_key else frame.luma_cells
     return frame
+
+
+def with_own_samples(frame: FrameState) -> FrameState:
+    """The same frame with a copy of its samples. It must not outlive the first."""
+    copy = FrameState()
+    copy[0] = frame
+    for index in range(frame.plane_count):
+        copy.picture.planes[index] = copy_plane(frame.picture.planes[index])
+    return copy
 
 
 def _new_cells(width: int, height: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from segcodec.codec.format.tools import Tool
 from segcodec.kernels.native.functions import inline
 from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.transform import COEFFICIENT_STRIDE, MAX_FREQUENCIES
-from segcodec.kernels.vector import log2
+from segcodec.kernels.vector import Vector, load, log2, permute
 
 MAX_LEVEL = 32767
 
@@ -24,6 +24,7 @@ def _diagonals(width: int, height: int, spacing: int) -> list[int]:
 
 
 IN_GROUP = table(_diagonals(4, 4, 1))
+_GROUP_RASTER = table(IN_GROUP // COEFFICIENT_STRIDE * 4 + IN_GROUP % COEFFICIENT_STRIDE)
 _GROUPS = table([[np.resize(_diagonals(1 << w, 1 << h, 4), 64) for h in range(4)] for w in range(4)])
 
 
@@ -56,6 +57,12 @@ def group_positions(width: int, height: int) -> I16:
 @inline
 def scan_position(groups: I16, index: int) -> int:
     return groups[index >> 4] + IN_GROUP[index & 15]
+
+
+@inline
+def in_scan_order(group: Vector) -> Vector:
+    """From four rows of four."""
+    return permute(group, load(_GROUP_RASTER, 16))
 
 
 @inline

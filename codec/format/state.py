@@ -4,11 +4,13 @@ import enum
 
 from segcodec.codec.format.intra import IntraChoice, IntraTables
 from segcodec.kernels.native.functions import inline
-from segcodec.kernels.native.memory import I8, I16, I32, Int8, Int16, Int32, Record, embed
+from segcodec.kernels.native.memory import I8, I16, I32, U8, Int8, Int16, Int32, Record, embed
 from segcodec.kernels.plane import Plane
+from segcodec.kernels.vector import log2
 
 CTU = 64  # the side of a coding tree unit
 QUADRANT = CTU // 2
+TILE = 16  # the side of the parts of a block whose motion a decoder refines
 QP_REGIONS = 5  # of a unit: see `qp_region`
 BLOCKS_PER_CTU = (CTU // 4) ** 2 + (CTU // 8) ** 2  # in a key frame: 4x4 luma blocks and 8x8 chroma blocks
 LEVELS_PER_CTU = 3 * CTU * CTU
@@ -73,6 +75,14 @@ class Residual(Record):
     transform: Int8
 
 
+class Fits(Record):
+    """How badly motions predict the samples around a block, in eighths of an octave, or 0 if unknown."""
+
+    merges: U8 = embed(3)  # the first so many candidates
+    mismatch: U8 = embed(1)  # between the two references of the first, within the block
+    vectors: U8 = embed(2, 2, 2, 2)  # by list, predictor, and whether x and y are negated
+
+
 class Block(Record):
     """A leaf of the partition tree. Position and size are in luma samples, also in a chroma tree."""
 
@@ -96,10 +106,15 @@ class Block(Record):
     precision: Int8  # of coded vectors
     correction: Int8
     warped: bool  # whether `warp` applies
+    refined: bool  # whether `partings` apply
+    partings: I8 = embed(
+        CTU // TILE, CTU // TILE, 2
+    )  # by tile: how far its vectors are drawn apart, in 1/16 sample
     motion: Motion = embed()  # at the block's centre
     second: Motion = embed()  # on a wedge's other side
     warp: I16 = embed(2, 4)  # by list: d(vx)/dx, d(vx)/dy, d(vy)/dx, d(vy)/dy in 1/4096
     difference: I16 = embed(2, 6)  # by list, as coded: the vector, then the warp
+    fits: Fits = embed()
     residual: Residual = embed(3)
     bits: Int32  # what a decoder read for it, with the splits just before it; or what the search counted
 
@@ -109,6 +124,7 @@ class Picture(Record):
 
     planes: Plane = embed(3)  # padded to whole 8x8 luma cells
     motion: Motion  # for each 8x8 cell
+    shapes: U8  # likewise, `shape_of` its block
     order: int  # its place in display order
     distances: I32 = embed(2, MAX_REFERENCES)  # its order minus each reference's
 
@@ -129,9 +145,13 @@ class FrameState(Record):
     shift_y: I8 = embed(3)
     tools: int
     merge_candidates: int
-    flow_gap: int  # see `Profile`
+    flow_gap: int  # this and the next three: see `Profile`
+    overlap_limit: int
+    level_lift: int
+    deblock_strength: int
     is_key: bool
     reads_samples: bool  # whether reading its blocks depends on samples, and so cannot run ahead of them
+    sees: bool  # whether the mixer is told of samples: see `Tool.SIGHT`
     layer: int  # in the hierarchy of its group
     qp: int
     qp_offset: I8 = embed(3)  # by plane
@@ -213,6 +233,17 @@ def has_residual(block: Block) -> bool:
 @inline
 def is_skipped(block: Block) -> bool:
     return block.mode >= Mode.MERGE and not has_residual(block)
+
+
+@inline
+def shape_of(block: Block) -> int:
+    """Three bits each for log2 of the width and the height, and the lowest for a residual in luma."""
+    return (log2(block.width) << 3 | log2(block.height)) << 1 | (block.residual[0].count > 0)
+
+
+@inline
+def is_bi(motion: Motion) -> bool:
+    return motion.reference[0] >= 0 and motion.reference[1] >= 0
 
 
 @inline

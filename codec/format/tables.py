@@ -12,7 +12,7 @@ PARTS = ("entropy", "secondary", "alf")
 
 @dataclass(frozen=True)
 class Tables:
-    """One set. New streams take the last. Whoever arranges a part for compiled code caches the result by this."""
+    """One set; new streams take the last. What is made of a part for compiled code is cached by this."""
 
     id: int = TABLE_IDS[-1]
 

@@ -13,6 +13,7 @@ from segcodec.codec.format.state import (
     Motion,
     Tree,
     first_block,
+    is_bi,
     motion_cell,
     plane_range,
     plane_size,
@@ -20,7 +21,7 @@ from segcodec.codec.format.state import (
 )
 from segcodec.codec.networks.seda import INPUTS
 from segcodec.codec.recon.inter.candidates import scale_vector
-from segcodec.codec.recon.inter.compensate import Area, fetch, has_motion, is_bi, set_area
+from segcodec.codec.recon.inter.compensate import Area, Taps, fetch, has_motion, set_area
 from segcodec.codec.recon.residual import add_residual
 from segcodec.kernels.attention import Sight
 from segcodec.kernels.interpolate import PRECISE_BITS
@@ -150,7 +151,7 @@ def _align(tile: Tile, frame: FrameState, block: Block) -> None:
             for side in range(2):
                 _one_sided(motion, frame, cell, side)
                 for plane in range(frame.plane_count):
-                    fetch(samples, frame, motion, side, plane, area, False)
+                    fetch(samples, frame, motion, side, plane, area, Taps.LONG)
                     _round_into(
                         _place(tile, frame, Layer.FIRST + side, plane, start, y),
                         tile.planes[plane][0].stride,

@@ -7,13 +7,16 @@ from segcodec.codec.format.state import (
     Cursor,
     FrameState,
     Mode,
+    Motion,
     Tree,
     first_block,
     motion_cell,
     plane_range,
     plane_size,
+    shape_of,
     units_across,
 )
+from segcodec.codec.recon.inter.bilateral import refine_block, refined_motion
 from segcodec.codec.recon.inter.candidates import remember_motion
 from segcodec.codec.recon.inter.correction import apply_correction
 from segcodec.codec.recon.inter.motion import cell_motion, derive_motion, varies_by_cell
@@ -47,6 +50,9 @@ def register_block(cursor: Cursor) -> None:
     block = frame.blocks[cursor.next_block]
     mark_cells(frame, block.tree, block.x, block.y, block.width, block.height, cursor.next_block)
     cursor.next_block += 1
+    for y in range(block.y >> 3, block.y + block.height + 7 >> 3 if block.tree != Tree.CHROMA else 0):
+        for x in range(block.x >> 3, block.x + block.width + 7 >> 3):
+            frame.picture.shapes[y * (frame.width >> 3) + x] = shape_of(block)
     if frame.is_key:
         return
     varying = varies_by_cell(block)
@@ -55,6 +61,8 @@ def register_block(cursor: Cursor) -> None:
         for column in range(block.width >> 3):
             if varying:
                 cell_motion(cells[column], block, 8 * column, y)
+            elif block.refined and frame.reads_samples:
+                refined_motion(cells[column], frame, block, 8 * column, y)
             else:
                 cells[column] = block.motion
     if block.mode != Mode.INTRA and not varying:
@@ -79,28 +87,35 @@ def finish_plane(frame: FrameState, block: Block, plane: int, prediction: I16) -
 
 
 @inline
-def derive_block(cursor: Cursor, block: Block) -> None:
+def derive_block(cursor: Cursor, block: Block, merges: Motion) -> None:
     """Completes a block that has just been read. It needs samples only if merge lists are reordered."""
     if block.mode == Mode.INTRA:
         survey_edges(cursor.frame, block)
     else:
-        derive_motion(cursor, block)
+        derive_motion(cursor, block, merges)
+
+
+@unit
+def predict_plane(predictions: I16, frame: FrameState, block: Block, plane: int) -> None:
+    """Called for each plane in turn, with those before it in the picture. A call may predict the next too."""
+    if block.mode == Mode.INTRA and plane < 2:
+        predict_intra_planes(predictions, frame, block, plane == 1)
+    elif block.mode != Mode.INTRA and plane == 0:
+        overlap = scratch(Overlap, 1)
+        overlap.ready = 0
+        predict_inter(predictions, frame, block, frame.plane_count)
+        apply_correction(predictions, frame, block, frame.plane_count)
+        apply_overlap(predictions, overlap, frame, block, frame.plane_count)
 
 
 @unit
 def reconstruct_block(frame: FrameState, block: Block) -> None:
     """Decodes a complete block into the picture."""
-    prediction, (first, end) = scratch(np.int16, PLANES_AREA), plane_range(frame, block.tree)
-    if block.mode != Mode.INTRA:
-        overlap = scratch(Overlap, 1)
-        overlap.ready = 0
-        predict_inter(prediction, frame, block, end)
-        apply_correction(prediction, frame, block, end)
-        apply_overlap(prediction, overlap, frame, block, end)
+    predictions, (first, end) = scratch(np.int16, PLANES_AREA), plane_range(frame, block.tree)
+    refine_block(frame, block)
     for plane in range(first, end):
-        if block.mode == Mode.INTRA and plane < 2:
-            predict_intra_planes(prediction, frame, block, plane == 1)
-        finish_plane(frame, block, plane, prediction + plane * BLOCK_AREA)
+        predict_plane(predictions, frame, block, plane)
+        finish_plane(frame, block, plane, predictions + plane * BLOCK_AREA)
 
 
 @unit

@@ -43,6 +43,7 @@ STEP_BITS = 9
 TCQ_QP_OFFSET = 3  # the two quantisers together are finer than one
 # Half the quantiser's step for 8-bit samples, with STEP_BITS fraction bits. The step is 1 at QP 4.
 HALF_STEPS = table(np.round(2 ** ((np.arange(MAX_QP + TCQ_QP_OFFSET + 1) - 4) / 6 + STEP_BITS - 1)), np.int32)
+_LIFTS = table([0, 8, 6, 3])  # by half steps, in eighths of `level_lift`
 # By transform: the bases across and down.
 BASES = table(
     [(Basis.DCT2, Basis.DCT2)]
@@ -105,7 +106,9 @@ def _dequantise(values: I16, frame: FrameState, block: Block, plane: int) -> Non
     state = 0
     for index in range(residual.count - 1, -1, -1):
         level = residual.levels[index]
-        size = min(round_shift((2 * abs(level) - (state >> 1 & odd_mask)) * step, shift), 32767)
+        halves = 2 * abs(level) - (state >> 1 & odd_mask)
+        lift = frame.level_lift * _LIFTS[clip(halves, 0, 3)] >> 3
+        size = min(round_shift((64 * halves + lift) * step, shift + 6), 32767)
         values[index] = size if level > 0 else -size if level < 0 else 0
         state = NEXT_STATE[state][level & 1]
 

@@ -13,12 +13,12 @@ from segcodec.codec.format.state import (
     plane_range,
     qp_region,
 )
-from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_unary
+from segcodec.codec.syntax.coder import Coder, code_bin, code_unary
 from segcodec.codec.syntax.contexts import Context
-from segcodec.codec.syntax.hints import Hint, hint
+from segcodec.codec.syntax.hints import Hint, hint, hinting
 from segcodec.codec.syntax.inter import code_correction, code_merge, code_vectors, may_correct
 from segcodec.codec.syntax.intra import code_intra
-from segcodec.codec.syntax.residual import code_residual
+from segcodec.codec.syntax.sight import hint_merge_fits
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.vector import clip
 
@@ -27,11 +27,13 @@ QP_STEP = 2  # between the QPs of a frame's blocks
 
 @unit
 def code_prediction(coder: Coder, frame: FrameState, block: Block, skipped: bool) -> bool:
-    """All that comes before the residual. A skipped block is merged and has none."""
+    """All that comes before the residual, but for deferred signs. A skipped block is merged and has none."""
     if frame.is_key:
         code_intra(coder, frame, block)
         return False
     left, above = left_of(frame, block), above_of(frame, block)
+    if frame.sees and hinting(coder):
+        hint_merge_fits(coder, frame, block)
     skipped = code_bin(coder, Context.SKIP + is_skipped(left) + is_skipped(above), skipped) != 0
     intra_nearby = left.mode == Mode.INTRA or above.mode == Mode.INTRA
     if not skipped and code_bin(coder, Context.INTRA + intra_nearby, block.mode == Mode.INTRA):
@@ -74,7 +76,7 @@ def code_coded_planes(coder: Coder, frame: FrameState, block: Block) -> None:
 
 
 @inline
-def _code_qp(coder: Coder, cursor: Cursor, block: Block) -> None:
+def code_qp(coder: Coder, cursor: Cursor, block: Block) -> None:
     """Each region's QP comes with its first residual. Other blocks get one too, for deblocking."""
     frame, region = cursor.frame, qp_region(block)
     if frame.varying_qp and cursor.region_qp[region] < 0 and has_residual(block):
@@ -93,20 +95,3 @@ def _code_qp(coder: Coder, cursor: Cursor, block: Block) -> None:
 @inline
 def hint_qp(coder: Coder, block: Block) -> None:
     hint(coder, Hint.BLOCK_QP, block.qp >> 2)
-
-
-@unit
-def code_block(coder: Coder, cursor: Cursor, block: Block) -> None:
-    """Follows the `code_split` that made the block a leaf. Reading puts levels at `cursor.next_levels`."""
-    frame = cursor.frame
-    if not code_prediction(coder, frame, block, is_skipped(block)):
-        code_coded_planes(coder, frame, block)
-    _code_qp(coder, cursor, block)
-    hint_qp(coder, block)
-    for plane in range(3):
-        if block.residual[plane].count:
-            if coder.role == Role.READ:
-                block.residual[plane].levels = cursor.next_levels
-            code_residual(coder, frame, block, plane)
-            if coder.role == Role.READ:
-                cursor.next_levels += block.residual[plane].count

@@ -3,6 +3,7 @@
 import enum
 
 from segcodec.codec.format.intra import INTRA_CONTEXTS
+from segcodec.codec.format.sight import SUBJECTS
 
 
 class Numbering:
@@ -71,6 +72,8 @@ class Context(enum.IntEnum):
     LEVEL = _reserve(2 * LEVEL_REGIONS * 2 * LEVEL_CLASSES * LEVEL_BINS)
     ESCAPE = _reserve(4 * 8)
     SIGN = _reserve(2)
+    SEEN_SIGN = _reserve(SUBJECTS)
+    VECTOR_SIGN = _reserve(2)
     CDEF = _reserve(24)
     ALF = _reserve(48)
     CORRECTED = _reserve(2 * 3)

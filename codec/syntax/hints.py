@@ -8,6 +8,7 @@ point: the blocks left of and above, and the references.
 import enum
 
 from segcodec.codec.format.intra import INTRA_HINTS
+from segcodec.codec.format.sight import LIKENESSES, SUBJECTS
 from segcodec.codec.format.state import (
     Block,
     FrameState,
@@ -24,6 +25,7 @@ from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.vector import bit_length, clip, log2
 
 FRAME_HINTS = 4
+SIGN_HINTS = 20
 _reserve = Numbering(1)  # embedding 0 pads the training trace
 
 
@@ -70,6 +72,19 @@ class Hint(enum.IntEnum):
     STATE = _reserve(8)
     OTHER_PLANE = _reserve(8)
     SPLIT_DEPTH = _reserve(2 * 4)
+    EARLIER_SHAPE = _reserve(2 * 50)
+    EARLIER_FINEST = _reserve(2 * 25)
+    MERGE_FIT = _reserve(4 * 16)
+    VECTOR_FIT = _reserve(3 * 16)
+    # Those from here on need a prediction, so the search does without them. Each is by `Subject`.
+    SEEN_SIZE = _reserve(SUBJECTS * LIKENESSES * 12)
+    SEEN_LEAN = _reserve(SUBJECTS * 3 * 2 * 9)
+    SEEN_COUNT = _reserve(SUBJECTS * LIKENESSES * 12)
+    SEEN_EXTENT = _reserve(SUBJECTS * 2 * 2 * 9)
+    SEEN_GROUP = _reserve(SUBJECTS * 80)
+    SEEN_LEVEL = _reserve(SUBJECTS * 2 * 80)
+    SEEN_SIGN = _reserve(SUBJECTS * SIGN_HINTS * 15)
+    SEEN_MAGNITUDE = _reserve(8)
 
 
 HINTS = _reserve.end
@@ -79,6 +94,12 @@ assert HINTS <= EMBEDDINGS
 @inline
 def hinting(coder: Coder) -> bool:
     return coder.role >= Role.WEIGH and coder.model.mixing
+
+
+@inline
+def is_seeing(coder: Coder, frame: FrameState) -> bool:
+    """Whether residuals are coded with their sights. The search counts their bits without."""
+    return frame.sees and coder.role >= Role.WRITE
 
 
 @inline
@@ -105,8 +126,7 @@ def hint_frame(coder: Coder, frame: FrameState) -> None:
 @inline
 def _note_side(model: Model, count: int, slot: int, other: Block, width: int, height: int) -> int:
     if other.mode != Mode.ABSENT:
-        wider, taller = log2(other.width) - log2(width), log2(other.height) - log2(height)
-        size = 5 * clip(wider + 2, 0, 4) + clip(taller + 2, 0, 4)
+        size = _shape_class(log2(other.width) - log2(width), log2(other.height) - log2(height))
         count = note_hint(model, count, Hint.SIDE_SIZE + 25 * slot + size)
     return note_hint(model, count, Hint.SIDE_MODE + 16 * slot + 2 * other.mode + has_residual(other))
 
@@ -129,6 +149,31 @@ def _motion_gap(frame: FrameState, collocated: bool, x0: int, y0: int, x1: int, 
     side = int(a.reference[0] < 0)
     gap = abs(a.vector[side][0] - b.vector[side][0]) + abs(a.vector[side][1] - b.vector[side][1])
     return magnitude_class((gap + 3) >> 2, 7)
+
+
+@inline
+def _shape_class(wider: int, taller: int) -> int:
+    return 5 * clip(wider + 2, 0, 4) + clip(taller + 2, 0, 4)
+
+
+@inline
+def _note_earlier_shapes(
+    model: Model, count: int, frame: FrameState, side: int, x: int, y: int, right: int, bottom: int
+) -> int:
+    """Of one list's first reference: the block at an area's middle, and the least sides at its corners."""
+    shapes, across = frame.references[side].shapes, frame.width >> 3
+    width, height = log2(right - x + 1), log2(bottom - y + 1)
+    middle, narrowest, lowest = shapes[(y + bottom >> 4) * across + (x + right >> 4)], 7, 7
+    for corner in range(4):
+        shape = shapes[((bottom if corner >> 1 else y) >> 3) * across + ((right if corner & 1 else x) >> 3)]
+        narrowest, lowest = min(narrowest, shape >> 4), min(lowest, shape >> 1 & 7)
+    kind = 2 * _shape_class((middle >> 4) - width, (middle >> 1 & 7) - height) + (middle & 1)
+    count = note_hint(model, count, Hint.EARLIER_SHAPE + 50 * side + kind)
+    return note_hint(
+        model,
+        count,
+        Hint.EARLIER_FINEST + 25 * side + _shape_class(narrowest - width + 1, lowest - height + 1),
+    )
 
 
 @unit
@@ -164,4 +209,6 @@ def hint_area(coder: Coder, frame: FrameState, tree: int, x: int, y: int, width:
             _motion_gap(frame, True, x, y, right, bottom), _motion_gap(frame, True, right, y, x, bottom)
         )
         count = note_hint(model, count, Hint.COLLOCATED + gap)
+        for side in range(2):
+            count = _note_earlier_shapes(model, count, frame, side, x, y, right, bottom)
     sum_hints(model, FRAME_HINTS, count)

@@ -10,10 +10,18 @@ from segcodec.codec.format.modes import (
 )
 from segcodec.codec.format.state import Block, Correction, FrameState, Mode, above_of, left_of, uses
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.syntax.coder import Coder, code_bin, code_signed, code_tree, code_unary
+from segcodec.codec.syntax.coder import (
+    Coder,
+    code_bin,
+    code_bits,
+    code_golomb,
+    code_tree,
+    code_unary,
+)
 from segcodec.codec.syntax.contexts import Context
 from segcodec.codec.syntax.hints import Hint, hint, magnitude_class
 from segcodec.kernels.native.functions import inline, unit
+from segcodec.kernels.native.memory import U8
 from segcodec.kernels.vector import clip, log2
 
 MAX_DIFFERENCE = 32767
@@ -91,9 +99,55 @@ def difference_count(block: Block) -> int:
 
 
 @inline
-def code_difference(coder: Coder, number: int, affine: bool, value: int) -> int:
+def code_difference_size(coder: Coder, number: int, affine: bool, size: int) -> int:
     context = Context.DIFFERENCE + 10 * (3 if number >= 2 else 2 if affine else number)
-    return clip(code_signed(coder, context, 10, 0, value), -MAX_DIFFERENCE, MAX_DIFFERENCE)
+    return min(code_golomb(coder, context, 10, 0, size), MAX_DIFFERENCE)
+
+
+@inline
+def defers_signs(frame: FrameState, block: Block) -> bool:
+    """Whether its predictors and the signs of its differences wait for `code_vector_signs`."""
+    return frame.sees and block.mode == Mode.VECTOR
+
+
+@inline
+def _best_fit(fits: U8, count: int) -> int:
+    best = 255
+    for index in range(count):
+        best = min(best, fits[index]) if fits[index] else best
+    return best
+
+
+@inline
+def _code_half(coder: Coder, context: int, stage: int, fits: U8, half: int, value: int) -> int:
+    """Which of two runs of `half` hypotheses holds the true one, against the run with the best fit."""
+    hints, gap = coder.model.hint_count, _best_fit(fits, half) - _best_fit(fits + half, half)
+    hint(
+        coder,
+        Hint.VECTOR_FIT + 16 * stage,
+        clip(gap + 7 + (gap > 0), 0, 15) if stage == 0 else min(abs(gap), 15),
+    )
+    likelier = int(gap > 0 and stage > 0)
+    value = code_bin(coder, context, value ^ likelier) ^ likelier
+    coder.model.hint_count = hints
+    return value
+
+
+@unit
+def code_vector_signs(coder: Coder, block: Block) -> None:
+    for side in range(2):
+        if block.motion.reference[side] < 0:
+            continue
+        fits, difference = block.fits.vectors[side][0][0], block.difference[side]
+        block.candidate[side] = _code_half(coder, Context.PREDICTOR, 0, fits, 4, block.candidate[side])
+        fits += 4 * block.candidate[side]
+        for axis in range(2):
+            half, size = 2 >> axis, abs(difference[axis])
+            if size:
+                negative = _code_half(
+                    coder, Context.VECTOR_SIGN + axis, 1 + axis, fits, half, int(difference[axis] < 0)
+                )
+                difference[axis], fits = -size if negative else size, fits + half * negative
 
 
 @inline
@@ -126,8 +180,15 @@ def code_vectors(coder: Coder, frame: FrameState, block: Block) -> None:
         hint(coder, Hint.PRECISION, block.precision)
     for side in range(2):
         if block.motion.reference[side] >= 0:
-            block.candidate[side] = code_bin(coder, Context.PREDICTOR, block.candidate[side])
+            if not defers_signs(frame, block):
+                block.candidate[side] = code_bin(coder, Context.PREDICTOR, block.candidate[side])
             for number in range(difference_count(block)):
-                value = code_difference(coder, number, affine, block.difference[side][number])
-                block.difference[side][number] = value
+                value = block.difference[side][number]
+                size = code_difference_size(coder, number, affine, abs(value))
+                negative = (
+                    value < 0
+                    if defers_signs(frame, block) or size == 0
+                    else code_bits(coder, 1, value < 0) != 0
+                )
+                block.difference[side][number] = value = -size if negative else size
                 hint(coder, Hint.DIFFERENCE + 6 * (6 * side + number), magnitude_class(abs(value), 6))

@@ -18,8 +18,8 @@ FAST_RATE = 4
 SLOW_RATE = 7
 
 HIDDEN = 64
-EMBEDDINGS = 2048
-MAX_HINTS = 64
+EMBEDDINGS = 4096
+MAX_HINTS = 104  # a seen sign, in a block with two warps, has 95
 HIDDEN_BITS = 8  # fraction bits of the embeddings and the hidden layer
 HIDDEN_LIMIT = 1023
 WEIGHT_BITS = 12  # of the output weights

@@ -16,6 +16,7 @@ from segcodec.codec.format.scan import (
     scan_index,
     scan_position,
 )
+from segcodec.codec.format.sight import Sight
 from segcodec.codec.format.state import (
     SECONDARY_KERNELS,
     Block,
@@ -28,8 +29,9 @@ from segcodec.codec.format.state import (
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.syntax.coder import Coder, Role, code_bin, code_bits, code_golomb, code_tree, code_unary
 from segcodec.codec.syntax.contexts import LEVEL_BINS, LEVEL_CLASSES, LEVEL_REGIONS, Context
-from segcodec.codec.syntax.hints import Hint, hint, hinting, magnitude_class
+from segcodec.codec.syntax.hints import Hint, hint, hinting, is_seeing, magnitude_class
 from segcodec.codec.syntax.model import Model, add_hint, note_hint, sum_hints
+from segcodec.codec.syntax.sight import Tally, code_seen_sign, hint_group, note_level
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.transform import MAX_FREQUENCIES
@@ -188,7 +190,11 @@ def _code_group_flag(coder: Coder, chroma: int, coded: int, position: int, level
 
 
 @unit
-def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, groups: I16) -> None:
+def _code_levels(
+    coder: Coder, frame: FrameState, block: Block, plane: int, groups: I16, sight: Sight
+) -> None:
+    seeing, tally = is_seeing(coder, frame), scratch(Tally, 1)
+    clear_items(tally, int(seeing))
     residual, earlier = block.residual[plane], block.residual[max(plane - 1, 0)]
     levels, last, chroma = residual.levels, residual.count - 1, int(plane > 0)
     earlier_count = earlier.count if plane == 2 else 0
@@ -201,6 +207,9 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
     state = coded = nonzero = 0
     for group in range(last >> 4, -1, -1):
         coder.model.hint_count = hints
+        if seeing:
+            hint_group(coder, sight, group)
+        shared = coder.model.hint_count
         if 0 < group < last >> 4 and not _code_group_flag(
             coder, chroma, coded, groups[group], levels + 16 * group
         ):
@@ -215,23 +224,34 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
             )
             if hinting(coder):
                 model, density = coder.model, _eighths(nonzero, last - index + 1)
-                count = _note_surroundings(model, hints, near, x, y)
+                count = _note_surroundings(model, shared, near, x, y)
                 count = note_hint(
                     model, count, Hint.PROGRESS + 12 * density + magnitude_class(last - index, 12)
                 )
                 count = note_hint(
                     model, count, Hint.IN_GROUP + 3 * (index & 15) + min(nonzero - before_group, 2)
                 )
-                sum_hints(model, hints, note_hint(model, count, Hint.STATE + state * odd_mask))
+                if seeing:
+                    count = note_level(model, count, sight, tally, index, x, y)
+                sum_hints(model, shared, note_hint(model, count, Hint.STATE + state * odd_mask))
                 if earlier_count:
                     add_hint(model, Hint.OTHER_PLANE + _size_class(abs(other)))
             region, level = level_region(chroma, x, y), levels[index]
             magnitude = _code_magnitude(coder, near, region, state >> 1 & odd_mask, index == last, abs(level))
             if magnitude:
                 skipped = residual.transform == Transform.SKIP and other == 0 and index < last
-                negative = _code_sign(
-                    coder, Context.SIGN + skipped, levels[index + 1] if skipped else other, level
-                )
+                context, guess = Context.SIGN + skipped, levels[index + 1] if skipped else other
+                if seeing:
+                    position, halves = (
+                        groups[group] + IN_GROUP[index & 15],
+                        2 * magnitude - (state >> 1 & odd_mask),
+                    )
+                    coder.model.hint_count = shared
+                    negative = code_seen_sign(
+                        coder, sight, tally, index, position, halves, context, guess, level
+                    )
+                else:
+                    negative = _code_sign(coder, context, guess, level)
                 levels[index], near[0] = -magnitude if negative else magnitude, magnitude
                 coded |= 1 << group_bit(x, y)
                 nonzero += 1
@@ -239,9 +259,9 @@ def _code_levels(coder: Coder, frame: FrameState, block: Block, plane: int, grou
 
 
 @unit
-def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> None:
-    """A residual that is known to have levels. Room for them, in whole groups, is already assigned."""
-    residual, chroma, hints = block.residual[plane], int(plane > 0), coder.model.hint_count
+def start_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> None:
+    """Codes the transform of a residual that is known to have levels, and leaves hints for those."""
+    residual = block.residual[plane]
     others = (
         (block.residual[0].count > 0) + 2 * (block.residual[1].count > 0) + 4 * (block.residual[2].count > 0)
     )
@@ -250,7 +270,12 @@ def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> 
         hint(coder, Hint.EARLIER_LEVELS + 12 * before, magnitude_class(block.residual[before].count, 12))
     residual.transform = code_transform(coder, frame, block, plane, residual.transform)
     hint(coder, Hint.TRANSFORM, residual.transform)
-    width, height = plane_size(frame, block, plane)
+
+
+@unit
+def finish_residual(coder: Coder, frame: FrameState, block: Block, plane: int, sight: Sight) -> None:
+    """Room for the levels, in whole groups, is already assigned. `sight` is read only by a seeing coder."""
+    residual, chroma, (width, height) = block.residual[plane], int(plane > 0), plane_size(frame, block, plane)
     groups = group_positions(width, height)
     x, y = position_xy(scan_position(groups, residual.count - 1))
     x = code_last_coordinate(coder, chroma, 0, min(width, MAX_FREQUENCIES), x)
@@ -259,5 +284,13 @@ def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> 
         residual.count = scan_index(groups, x, y) + 1
         for index in range(0, residual.count, 16):
             store(residual.levels + index, splat(np.int16, 16, 0))
-    _code_levels(coder, frame, block, plane, groups)
+    _code_levels(coder, frame, block, plane, groups, sight)
+
+
+@unit
+def code_residual(coder: Coder, frame: FrameState, block: Block, plane: int) -> None:
+    """Both parts, for a coder that is not seeing."""
+    hints = coder.model.hint_count
+    start_residual(coder, frame, block, plane)
+    finish_residual(coder, frame, block, plane, scratch(Sight, 1))
     coder.model.hint_count = hints

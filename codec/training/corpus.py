@@ -11,12 +11,14 @@ from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.sequence import encode_groups
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.settings import PRESETS, EncoderSettings
+from segcodec.codec.training.animation import animate
 from segcodec.codec.video import Frame, VideoFormat, open_video
 
 CROP = (192, 256)
 PRESET_SHARES = (0.45, 0.45, 0.1)  # from `fast` on: their partitions differ, and the tables serve them all
 SMALLEST = 32
 QPS = (18, 41)
+_LATEST_START = 96  # of an excerpt, in frames
 
 
 @dataclass
@@ -62,14 +64,21 @@ class Corpus:
 def _vary(
     path: Path, length: int, size: tuple[int, int], random: np.random.Generator
 ) -> tuple[list[Frame], VideoFormat]:
-    """A crop of a clip: sometimes mirrored, reversed, at half the frame rate, sharpened, or with noise."""
+    """A crop of a clip: sometimes mirrored, reversed, at half the frame rate, sharpened, or with noise.
+
+    A single picture is animated.
+    """
     sigma, across, step = random.choice([0, 0, 1, 2]), random.choice([1, -1]), random.choice([1, 1, 2])
     sharpening, direction = random.choice([0, 0, 0.1, 0.25]), random.choice([1, 1, -1])
-    with open_video(path, pix_fmt="yuv420p", frames=step * length) as reader:
-        frames, whole = list(reader)[:: step * direction], reader.format
+    with open_video(path, pix_fmt="yuv420p", frames=step * length + _LATEST_START) as reader:
+        frames, whole = list(reader), reader.format
+    start = random.integers(max(len(frames) - step * length, 0) + 1)
+    frames = frames[start : start + step * length][:: step * direction]
     height, width = min(size[0], whole.height & ~1), min(size[1], whole.width & ~1)
     if not frames or min(height, width) < SMALLEST:
         raise SegcodecError(f"{path}: a training clip needs frames of at least {SMALLEST}x{SMALLEST}")
+    if length > 1 and start + len(frames) == 1:
+        frames, whole = animate(frames[0], length, (height, width), random), VideoFormat(width, height)
     top, left = random.integers([(whole.height - height) // 2 + 1, (whole.width - width) // 2 + 1]) * 2
     planes = []
     for index, stack in enumerate(zip(*frames, strict=True)):

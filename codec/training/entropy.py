@@ -17,7 +17,8 @@ from segcodec.codec.training.mixer import fit_mixer
 EXCERPTS = 2  # of each clip
 FRAMES = 33
 BINS_PER_FRAME = 200_000
-BINS_PER_CLIP = 120_000  # BD-rate is relative, so large streams must not outweigh small ones
+CROP = (192, 320)
+BINS_PER_CLIP = 80_000  # BD-rate is relative, so large streams must not outweigh small ones
 PRIOR_BINS = 12  # how strongly a set's counter is drawn towards that of all the sets
 
 
@@ -48,7 +49,7 @@ def _trace(excerpt: Excerpt, gop: str, traces: Traces, random: np.random.Generat
 
 def collect_traces(corpus: Corpus) -> Traces:
     traces, random = Traces([], np.zeros((*COUNTER_SETS, CONTEXTS, 2))), np.random.default_rng(0)
-    for number, excerpt in enumerate(corpus.excerpts(FRAMES, EXCERPTS)):
+    for number, excerpt in enumerate(corpus.excerpts(FRAMES, EXCERPTS, crop=CROP)):
         _trace(excerpt, "low-delay" if number % 12 == 11 else "random-access", traces, random)
     return traces
 

@@ -9,6 +9,7 @@ import logging
 import numpy as np
 
 from segcodec.codec.syntax.contexts import CONTEXTS
+from segcodec.codec.syntax.hints import Hint
 from segcodec.codec.syntax.model import (
     EMBEDDINGS,
     HIDDEN,
@@ -24,12 +25,24 @@ from segcodec.codec.syntax.model import (
 )
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, I16, I64, Record, embed, table
-from segcodec.kernels.vector import clip, load, reinterpret, select, splat, sqrt, store, total
+from segcodec.kernels.vector import (
+    clip,
+    load,
+    prefetch,
+    reinterpret,
+    scratch,
+    select,
+    splat,
+    sqrt,
+    store,
+    total,
+)
 
 BATCH = 2048
 EPOCHS = 8
 LEARNING_RATE = 4e-3
 DECAY = 0.08  # of the weights, for each unit of learning rate
+BLIND = 8  # one bin in so many is learnt without its sight, as the search counts it
 HELD_OUT = 0.05  # the last share of the bins is only measured
 _CEILING = HIDDEN_LIMIT / (1 << HIDDEN_BITS)
 _BITS = table(-np.log2(SQUASH / ONE), np.float32)
@@ -46,13 +59,17 @@ _PARAMETERS = Twin.dtype.itemsize // 4
 
 
 @inline
-def _learn_bin(twin: Twin, gradient: Twin, row: I16) -> float:
-    context, value, hints = row[0], row[1], row + 4
+def _learn_bin(twin: Twin, gradient: Twin, row: I16, limit: int) -> float:
+    """Takes only the hints below `limit`."""
+    context, value, hints = row[0], row[1], scratch(np.int16, MAX_HINTS)
     fast, slow = row[2] / (1 << LOGIT_BITS), row[3] / (1 << LOGIT_BITS)
     sums, count = splat(np.float32, HIDDEN, 0), 0
-    while count < MAX_HINTS and hints[count]:
-        sums += load(twin.embeddings[hints[count]], HIDDEN)
-        count += 1
+    for number in range(MAX_HINTS):
+        if row[4 + number] == 0:
+            break
+        if row[4 + number] < limit:
+            hints[count], count = row[4 + number], count + 1
+            sums += load(twin.embeddings[row[4 + number]], HIDDEN)
     hidden, weights, direct = (
         min(max(sums, 0), _CEILING),
         load(twin.weights[context], HIDDEN),
@@ -76,7 +93,10 @@ def _learn_batch(twins: Twin, bins: I16, order: I64, count: int, rate: float) ->
     """`twins` are the parameters, their gradient and its two moments. Returns the batch's bits."""
     bits = 0.0
     for number in range(count):
-        bits += _learn_bin(twins[0], twins[1], bins + order[number] * TRACE_COLUMNS)
+        for line in range(0, TRACE_COLUMNS, 32):
+            prefetch(bins + order[min(number + 4, count - 1)] * TRACE_COLUMNS + line)
+        limit = Hint.SEEN_SIZE if rate and number % BLIND == 0 else EMBEDDINGS
+        bits += _learn_bin(twins[0], twins[1], bins + order[number] * TRACE_COLUMNS, limit)
     values, slopes = reinterpret(twins[0], np.float32), reinterpret(twins[1], np.float32)
     means, squares = reinterpret(twins[2], np.float32), reinterpret(twins[3], np.float32)
     for at in range(0, _PARAMETERS, 16):

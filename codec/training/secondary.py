@@ -6,7 +6,7 @@ import numpy as np
 
 from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.guidance import Guidance
-from segcodec.codec.encoder.search.residual import KNEES, gather_secondary_input
+from segcodec.codec.encoder.search.residual import KNEES
 from segcodec.codec.format.state import (
     BLOCKS_PER_CTU,
     SECONDARY_KERNELS,
@@ -25,6 +25,7 @@ from segcodec.codec.recon.block import mark_cells, register_block
 from segcodec.codec.recon.inter.prediction import predict_inter
 from segcodec.codec.recon.intra import block_samples, predict_intra_planes
 from segcodec.codec.recon.residual import half_step, secondary_set, secondary_span
+from segcodec.codec.recon.spectra import gather_secondary_input
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.training.corpus import Corpus
 from segcodec.kernels.native.functions import inline, unit

@@ -5,7 +5,7 @@ import enum
 import numpy as np
 
 from segcodec.codec.format.state import FrameState, Motion, Picture
-from segcodec.codec.recon.inter.compensate import Area, compensate, set_area
+from segcodec.codec.recon.inter.compensate import Area, Taps, compensate, set_area
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE, Plane, sample_at
@@ -101,7 +101,7 @@ def _measure_residual(cells: F32, frame: FrameState, source: Plane, vectors: I16
         for side in range(2):
             motion.reference[side], motion.reference[1 - side] = 0, -1
             copy_items(motion.vector[side], vectors + 2 * (side * across * down + index), 2)
-            compensate(second if side else first, frame, motion, 0, area, True)
+            compensate(second if side else first, frame, motion, 0, area, Taps.SHORT)
         wanted = sample_at(source, x, y)
         best = _square_errors(wanted, source.stride, first, second, area.height)
         for side in range(2):

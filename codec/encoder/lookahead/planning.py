@@ -13,11 +13,11 @@ from segcodec.codec.encoder.lookahead.grouping import Run, nearest_references, u
 from segcodec.codec.encoder.lookahead.propagation import Propagation, hand_back, inheritance
 from segcodec.codec.encoder.lookahead.sources import Source
 from segcodec.codec.encoder.lookahead.temporal_filter import filtered_picture
-from segcodec.codec.encoder.rate.control import Forecast
+from segcodec.codec.encoder.rate.aim import Forecast
 from segcodec.codec.encoder.rate.forecast import forecast
 from segcodec.codec.encoder.tuning import TUNING, squared_error_per_bit
 from segcodec.codec.format.pictures import coded_depth, coded_size
-from segcodec.codec.format.structure import TOP_LAYER, Slot
+from segcodec.codec.format.structure import LOW_DELAY_PERIOD, TOP_LAYER, Slot
 from segcodec.codec.format.tools import Aid
 from segcodec.codec.scheduler import spread
 from segcodec.codec.settings import EncoderSettings
@@ -50,14 +50,16 @@ def _window(run: Run, following: Run | None) -> list[Run]:
 
 
 def _find_motion(window: list[Run]) -> None:
-    """On all threads. Each source keeps its own."""
-    pairs = [
-        (run.known[slot.order], run.known[order])
-        for run in window
-        for slot in run.slots
-        for order in nearest_references(slot)
-    ]
-    spread(lambda pair: pair[0].motion(pair[1]), pairs)
+    """On all threads, the shorter spans first, as a longer one starts from two. Sources keep their own."""
+    for run in window:
+        middles = {frozenset(nearest_references(slot)): run.known[slot.order] for slot in run.slots}
+        for slots in _generations(run.slots):
+            links = [
+                (run.known[slot.order], run.known[order], middles.get(frozenset((slot.order, order))))
+                for slot in slots
+                for order in nearest_references(slot)
+            ]
+            spread(lambda link: Source.motion(*link), links)
 
 
 def _generations(slots: list[Slot]) -> Iterator[list[Slot]]:
@@ -73,6 +75,7 @@ class Lookahead:
         self.video, self.settings, self.aids = video, settings, usable_aids(settings)
         width, height = coded_size(video)
         self.grid = -(-height // 16), -(-width // 16)
+        self._chroma = 0, 0
         self.propagation = Propagation(finer=TUNING.finer, bi_share=TUNING.bi_share, depth=coded_depth(video))
 
     def _set_qp(self, qp: float) -> None:
@@ -125,7 +128,9 @@ class Lookahead:
         """`slots` are of the window's first run. `typical` sets the share of their chroma."""
         _find_motion(window)
         known = window[0].known
-        chroma = chroma_changes(typical, self.qp) if Aid.BALANCE in self.aids else (0, 0)
+        is_due = self.settings.gop != "low-delay" or slots[0].order % LOW_DELAY_PERIOD == 0
+        if Aid.BALANCE in self.aids and is_due:
+            self._chroma = chroma_changes(typical, self.qp)
         if Aid.MCTF in self.aids:
             spread(lambda slot: self._filter(known[slot.order], slot.layer, around), slots)
         plans = []
@@ -133,7 +138,7 @@ class Lookahead:
             source, vectors = known[slot.order], np.zeros((2, *self.grid, 2), np.int16)
             for side, orders in enumerate(slot.lists[: 2 * (not slot.is_key)]):
                 vectors[side] = source.motion(known[orders[0]]).vectors
-            plans.append(FramePlan(source, self._leaf_qp(self.qp) + offsets, chroma, vectors))
+            plans.append(FramePlan(source, self._leaf_qp(self.qp) + offsets, self._chroma, vectors))
         return plans
 
     def _leaf_qp(self, qp: float) -> float:
@@ -162,8 +167,7 @@ class Lookahead:
 
     def _emphasis(self, source: Source) -> np.ndarray:
         """How much each 16x16 cell matters in itself."""
-        emphasis = getattr(source, "emphasis", None)
-        return np.ones(self.grid, np.float32) if emphasis is None else emphasis
+        return np.ones(self.grid, np.float32) if source.emphasis is None else source.emphasis
 
     def _filter(self, source: Source, layer: int, around: list[Source]) -> None:
         cuts = [each.index for each in around if each.is_cut]

@@ -10,7 +10,7 @@ import numpy as np
 from segcodec.codec.format.pictures import coded_depth, import_plane, picture_of
 from segcodec.codec.format.state import Picture
 from segcodec.codec.video.format import Frame, VideoFormat
-from segcodec.kernels.motion_field import Field, halve, match_field
+from segcodec.kernels.motion_field import Field, bridge_fields, halve, match_field
 from segcodec.kernels.plane import Plane, extend_borders, new_plane
 
 SMALLEST_LEVEL = 64  # the pyramid ends with a plane whose longer side is below twice this
@@ -83,10 +83,12 @@ class Source:
         assert field is not None
         return field
 
-    def motion(self, other: "Source") -> Field:
-        """Quarter-sample motion of 16x16 blocks."""
+    def motion(self, other: "Source", middle: "Source | None" = None) -> Field:
+        """Quarter-sample motion of 16x16 blocks. To follow it far, the first call names a frame between."""
         if other.index not in self._fields:
             field = _new_field(self.plane(0), 16)
+            if middle:
+                bridge_fields(field, middle.motion(self), middle.motion(other))
             match_field(field, self.plane(0), other.plane(0), self.coarse_motion(other), 2, 4, self.depth)
             self._fields[other.index] = field
         return self._fields[other.index]

@@ -8,9 +8,9 @@ from segcodec.codec.encoder.search.rates import difference_bits
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import Search, estimated_cost, source_of
 from segcodec.codec.format.modes import PRECISION_SHIFTS
-from segcodec.codec.format.state import Block, Mode, uses
+from segcodec.codec.format.state import Block, Mode, is_bi, uses
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.inter.compensate import combine, is_bi
+from segcodec.codec.recon.inter.compensate import combine
 from segcodec.codec.recon.inter.motion import add_differences, predict_parameters, warp_step
 from segcodec.codec.recon.inter.prediction import fetch_warped
 from segcodec.codec.syntax.inter import MAX_DIFFERENCE, difference_count

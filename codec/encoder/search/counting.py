@@ -4,16 +4,24 @@ from segcodec.codec.encoder.search.workspace import Search
 from segcodec.codec.format.state import Block, is_skipped
 from segcodec.codec.syntax.block import code_coded_planes, code_prediction, hint_qp
 from segcodec.codec.syntax.coder import Role
+from segcodec.codec.syntax.inter import code_vector_signs, defers_signs
 from segcodec.codec.syntax.partition import Node, code_split
 from segcodec.codec.syntax.residual import code_residual
 from segcodec.kernels.native.functions import inline, unit
+
+
+@inline
+def _code_prediction(search: Search, block: Block, skipped: bool) -> None:
+    code_prediction(search.coder, search.frame, block, skipped)
+    if defers_signs(search.frame, block):
+        code_vector_signs(search.coder, block)
 
 
 @unit
 def prediction_bits(search: Search, block: Block) -> float:
     """For an estimate, before it is known whether there will be a residual."""
     search.coder.bits = 0.0
-    code_prediction(search.coder, search.frame, block, False)
+    _code_prediction(search, block, False)
     return search.coder.bits
 
 
@@ -21,7 +29,8 @@ def prediction_bits(search: Search, block: Block) -> float:
 def _weigh(search: Search, block: Block, planes: int) -> float:
     coder = search.coder
     coder.role, coder.bits, hints = Role.WEIGH, 0.0, coder.model.hint_count
-    if not code_prediction(coder, search.frame, block, is_skipped(block)):
+    _code_prediction(search, block, is_skipped(block))
+    if not is_skipped(block):
         code_coded_planes(coder, search.frame, block)
     hint_qp(coder, block)
     for plane in range(planes):

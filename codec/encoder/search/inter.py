@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.codec.encoder.search.counting import header_bits, prediction_bits
-from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual
+from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual, improve_residual
 from segcodec.codec.encoder.search.workspace import (
     CACHED_MOTIONS,
     TRIED_MOTIONS,
@@ -16,7 +16,8 @@ from segcodec.codec.encoder.search.workspace import (
     source_of,
 )
 from segcodec.codec.format.state import Block, Correction, Motion
-from segcodec.codec.recon.inter.compensate import Area, combine, fetch, set_area
+from segcodec.codec.recon.inter.bilateral import refine_block
+from segcodec.codec.recon.inter.compensate import Area, Taps, combine, fetch, leave_out_outside, set_area
 from segcodec.codec.recon.inter.correction import Surround, apply_correction, correct_plane, gather_surround
 from segcodec.codec.recon.inter.overlap import apply_overlap
 from segcodec.codec.recon.inter.prediction import follows_flow, predict_inter
@@ -37,11 +38,12 @@ def predict_plainly(out: I16, search: Search, block: Block, motion: Motion) -> N
         reference, vector = motion.reference[side], reinterpret(motion.vector[side], np.int32)[0]
         held_vector = reinterpret(held.vector[side], np.int32)
         if reference >= 0 and (reference != held.reference[side] or vector != held_vector[0]):
-            fetch(search.leaf.halves[side], search.frame, motion, side, 0, area, False)
+            fetch(search.leaf.halves[side], search.frame, motion, side, 0, area, Taps.LONG)
             held.reference[side], held_vector[0] = reference, vector
     combine(
         out, search.frame, motion, search.leaf.halves[0], search.leaf.halves[1], block.width, block.height
     )
+    leave_out_outside(out, search.frame, motion, search.leaf.halves[0], search.leaf.halves[1], 0, area)
 
 
 @inline
@@ -94,11 +96,14 @@ def block_estimate(search: Search, block: Block) -> float:
 
 
 @unit
-def _add_residuals(search: Search, error: float, transforms: int) -> float:
-    """Gives the trial's planes their residuals, and returns its cost."""
+def _add_residuals(search: Search, error: float, again: bool) -> float:
+    """Gives the trial its residuals, first by the DCT and then by any transform, and returns its cost."""
     trial = search.leaf.trial
     for plane in range(search.frame.plane_count):
-        error += choose_residual(search, trial, plane, transforms, search.effort.transforms)
+        if again:
+            error += improve_residual(search, trial, plane, ANY_TRANSFORM, search.effort.transforms)
+        else:
+            error += choose_residual(search, trial, plane, ONLY_DCT, 1)
     return error + header_bits(search, trial.block)
 
 
@@ -106,6 +111,7 @@ def _add_residuals(search: Search, error: float, transforms: int) -> float:
 def try_inter(search: Search, block: Block) -> None:
     """Codes a block whose motion is set, without a residual and, if that looks promising, with one."""
     frame, trial, effort = search.frame, search.leaf.trial, search.effort
+    refine_block(frame, block)
     trial.block = block
     predict_inter(trial.prediction, frame, block, frame.plane_count)
     apply_correction(trial.prediction, frame, block, frame.plane_count)
@@ -117,12 +123,12 @@ def try_inter(search: Search, block: Block) -> None:
     estimate = estimated_cost(search, block, 0, trial.prediction) + prediction_bits(search, block)
     search.leaf.best_estimate = min(search.leaf.best_estimate, estimate)
     if estimate <= search.leaf.best_estimate * (1 + effort.shortlist_margin) / 2:
-        trial.cost = _add_residuals(search, error, ONLY_DCT)
+        trial.cost = _add_residuals(search, error, False)
         if (
             trial.cost < search.leaf.best.cost * effort.transform_margin
             and trial.cost < bare * effort.transform_margin
         ):
-            trial.cost = _add_residuals(search, error, ANY_TRANSFORM)
+            trial.cost = _add_residuals(search, error, True)
         if bare <= trial.cost:
             trial.block, trial.cost = block, bare
     keep_if_best(search)

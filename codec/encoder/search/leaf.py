@@ -23,8 +23,9 @@ from segcodec.codec.format.state import (
 )
 from segcodec.codec.recon.block import finish_plane, register_block
 from segcodec.codec.recon.inter.candidates import clear_motion
+from segcodec.codec.recon.inter.fits import fit_vectors
 from segcodec.codec.recon.intra import block_samples
-from segcodec.codec.syntax.inter import may_correct
+from segcodec.codec.syntax.inter import defers_signs, may_correct
 from segcodec.codec.syntax.partition import Node, start_block
 from segcodec.kernels.distortion import MAX_KNEE, sse
 from segcodec.kernels.native.functions import inline, unit
@@ -132,6 +133,8 @@ def code_leaf(search: Search, node: Node, progress: Progress) -> float:
     _choose(search, blank, known)
     block, (first, end) = frame.blocks[cursor.next_block], plane_range(frame, node.tree)
     block[0] = known[0] = search.leaf.best.block
+    if defers_signs(frame, block):
+        fit_vectors(cursor, block)
     if progress.described:
         note_evidence(progress, search, block)
     for plane in range(first, end):

@@ -4,6 +4,7 @@ import numpy as np
 
 from segcodec.codec.encoder.search.counting import prediction_bits
 from segcodec.codec.encoder.search.inter import block_estimate, predict_plainly, try_inter
+from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.wedges import list_wedges
 from segcodec.codec.encoder.search.workspace import (
     Search,
@@ -15,9 +16,10 @@ from segcodec.codec.encoder.search.workspace import (
 from segcodec.codec.format.modes import MERGE_CANDIDATES, OFFSET_DISTANCES, WEDGE_CANDIDATES
 from segcodec.codec.format.state import Block, Mode, uses
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.inter.candidates import merge_candidates
+from segcodec.codec.recon.inter.bilateral import refine_block
+from segcodec.codec.recon.inter.fits import list_merges
 from segcodec.codec.recon.inter.motion import take_merged, take_subblocks
-from segcodec.codec.recon.inter.prediction import predict_inter
+from segcodec.codec.recon.inter.prediction import follows_flow, predict_inter
 from segcodec.codec.recon.inter.warps import subblock_candidates
 from segcodec.codec.syntax.inter import may_use_subblocks, may_use_wedge
 from segcodec.kernels.native.functions import inline, unit
@@ -31,6 +33,14 @@ _WEDGE_PREDICTIONS = WEDGE_CANDIDATES * BLOCK_AREA
 def _merged_cost(search: Search, block: Block) -> float:
     take_merged(search.frame, block, search.leaf.merges)
     return block_estimate(search, block)
+
+
+@unit
+def _full_estimate(search: Search, block: Block) -> float:
+    """From its luma with every refinement."""
+    predicted = scratch(np.int16, BLOCK_AREA)
+    predict_inter(predicted, search.frame, block, 1)
+    return estimated_cost(search, block, 0, predicted) + prediction_bits(search, block)
 
 
 @inline
@@ -50,15 +60,12 @@ def _list_offsets(search: Search, shortlist: Shortlist, block: Block, base: int,
 
 @inline
 def _list_subblocks(search: Search, shortlist: Shortlist, blank: Block) -> None:
-    block, predicted = local(Block), scratch(np.int16, BLOCK_AREA)
+    block = local(Block)
     block[0] = blank
     for index in range(min(search.leaf.warp_count, search.effort.merges)):
         block.mode, block.candidate[0] = Mode.SUBBLOCK, index
         take_subblocks(block, search.leaf.warps)
-        predict_inter(predicted, search.frame, block, 1)
-        add_to_shortlist(
-            shortlist, block, estimated_cost(search, block, 0, predicted) + prediction_bits(search, block)
-        )
+        add_to_shortlist(shortlist, block, _full_estimate(search, block))
 
 
 @unit
@@ -69,15 +76,24 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
         scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1
     )
     search.leaf.merge_count, search.leaf.warp_count = (
-        merge_candidates(search.leaf.merges, search.cursor, blank, MERGE_CANDIDATES),
+        list_merges(search.leaf.merges, search.cursor, blank),
         0,
     )
     costs = scratch(np.float64, MERGE_CANDIDATES)
-    block[0] = blank
+    block[0], lowest = blank, NEVER
     for index in range(search.leaf.merge_count):
         block.mode, block.candidate[0] = Mode.MERGE, index
         costs[index] = _merged_cost(search, block)
-        add_to_shortlist(shortlist, block, costs[index])
+        lowest = min(lowest, costs[index])
+    for index in range(search.leaf.merge_count):
+        block.candidate[0], block.motion, cost = index, search.leaf.merges[index], costs[index]
+        block.refined = False
+        if index < search.effort.refined_merges and cost < search.effort.refined_margin * lowest:
+            refine_block(frame, block)
+            if block.refined or follows_flow(frame, block.motion):
+                cost = _full_estimate(search, block)
+        add_to_shortlist(shortlist, block, cost)
+    block.refined = False
     if uses(frame, Tool.MMVD) and (fresh or known.mode == Mode.OFFSET):
         for base in range(min(search.leaf.merge_count, 2)):
             if costs[base] < 1.25 * shortlist.costs[0]:

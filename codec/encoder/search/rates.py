@@ -2,7 +2,7 @@
 
 from segcodec.codec.syntax.coder import Coder, code_golomb, refresh_costs
 from segcodec.codec.syntax.contexts import LEVEL_BINS, LEVEL_CLASSES, LEVEL_REGIONS, Context
-from segcodec.codec.syntax.inter import code_difference
+from segcodec.codec.syntax.inter import code_difference_size
 from segcodec.codec.syntax.residual import code_last_coordinate, level_context
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import F32, Record, embed
@@ -51,8 +51,8 @@ def refresh_rates(rates: Rates, coder: Coder) -> None:
             rates.last[chroma][axis][each & 3][value] = coder.bits
     for kind in range(17):
         coder.bits = 0.0
-        code_difference(coder, 0, False, (1 << kind) - 1)
-        rates.differences[kind] = coder.bits
+        code_difference_size(coder, 0, False, (1 << kind) - 1)
+        rates.differences[kind] = coder.bits + (kind > 0)
 
 
 @inline

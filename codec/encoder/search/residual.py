@@ -2,24 +2,20 @@
 
 import numpy as np
 
-from segcodec.codec.encoder.search.trellis import NEVER, Quantiser, group_costs, group_in_scan_order, quantise
+from segcodec.codec.encoder.search.trellis import NEVER, Quantiser, group_costs, quantise
 from segcodec.codec.encoder.search.workspace import Search, Trial, source_of
-from segcodec.codec.format.scan import group_positions, odd_quantiser_mask
+from segcodec.codec.format.scan import odd_quantiser_mask
 from segcodec.codec.format.state import (
     SECONDARY_KERNELS,
-    SECONDARY_SPAN,
     Block,
     Residual,
     Transform,
     plane_size,
 )
 from segcodec.codec.recon.residual import (
-    BASES,
     half_step,
-    secondary_position,
-    secondary_set,
-    secondary_span,
 )
+from segcodec.codec.recon.spectra import coefficient_count, mix_lowest, primary_spectrum
 from segcodec.codec.syntax.block import coded_context
 from segcodec.codec.syntax.residual import allowed_transforms, code_transform
 from segcodec.kernels.native.functions import inline, unit
@@ -27,11 +23,8 @@ from segcodec.kernels.native.memory import I16, table
 from segcodec.kernels.plane import BLOCK_AREA
 from segcodec.kernels.transform import (
     COEFFICIENT_AREA,
-    COEFFICIENT_STRIDE,
     MAX_FREQUENCIES,
     coefficient_shift,
-    forward_transform,
-    multiply_vector,
     subtract,
 )
 from segcodec.kernels.vector import (
@@ -42,7 +35,6 @@ from segcodec.kernels.vector import (
     rough_log,
     scratch,
     splat,
-    store,
     total,
 )
 
@@ -50,6 +42,8 @@ TRANSFORMS = Transform.SECONDARY + SECONDARY_KERNELS
 ONLY_DCT = 1 << Transform.DCT
 ANY_TRANSFORM = (1 << TRANSFORMS) - 1
 _SPECTRA = TRANSFORMS * COEFFICIENT_AREA
+# A transform is not quantised if its rough cost exceeds the lowest by so many bits and this share of that.
+_SLACK_BITS, _SLACK = 2.0, 0.05
 # A coefficient of energy e, in bits, costs about knee * ln(1 + e / knee), and more the later it comes.
 KNEES = table(0.6 + 0.2 * np.log2(1 + np.arange(COEFFICIENT_AREA)).round(3), np.float32)
 _INVERSE_KNEES = table(1 / KNEES, np.float32)
@@ -86,24 +80,6 @@ def _set_up(quantiser: Quantiser, search: Search, block: Block, plane: int) -> N
 
 
 @unit
-def _primary_spectrum(
-    scanned: I16, raster: I16, residual: I16, width: int, height: int, transform: int, depth: int
-) -> None:
-    """A residual's coefficients, both in rows and in scan order."""
-    forward_transform(raster, residual, width, height, BASES[transform][0], BASES[transform][1], depth)
-    groups = group_positions(width, height)
-    for group in range(min(width, MAX_FREQUENCIES) * min(height, MAX_FREQUENCIES) >> 4):
-        store(scanned + 16 * group, group_in_scan_order(raster + groups[group], COEFFICIENT_STRIDE))
-
-
-@inline
-def gather_secondary_input(out: I16, raster: I16, width: int, height: int, transposed: int) -> None:
-    groups = group_positions(width, height)
-    for index in range(secondary_span(width, height)):
-        out[index] = raster[secondary_position(groups, index, transposed)]
-
-
-@unit
 def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, transforms: int) -> None:
     """The coefficients, in scan order, of each of a set of transforms."""
     frame, block = search.frame, trial.block
@@ -115,15 +91,12 @@ def _compute_spectra(spectra: I16, search: Search, trial: Trial, plane: int, tra
     for transform in range(Transform.SKIP, -1, -1):  # ends with the DCT in `raster`
         if transforms >> transform & 1 or (secondary and transform == Transform.DCT):
             spectrum = spectra + transform * COEFFICIENT_AREA
-            _primary_spectrum(spectrum, raster, residual, width, height, transform, frame.depth)
+            primary_spectrum(spectrum, raster, residual, width, height, transform, frame.depth)
     if secondary:
-        span, choice = secondary_span(width, height), secondary_set(frame, block, plane)
-        lowest = scratch(np.int16, SECONDARY_SPAN)
-        gather_secondary_input(lowest, raster, width, height, choice & 1)
+        mixed = spectra + Transform.SECONDARY * COEFFICIENT_AREA
         for kernel in range(SECONDARY_KERNELS):
-            spectrum = spectra + (Transform.SECONDARY + kernel) * COEFFICIENT_AREA
-            copy_items(spectrum, spectra, min(width, MAX_FREQUENCIES) * min(height, MAX_FREQUENCIES))
-            multiply_vector(spectrum, lowest, frame.transforms.forward[span > 16][choice >> 1][kernel], span)
+            copy_items(mixed + kernel * COEFFICIENT_AREA, spectra, coefficient_count(width, height))
+        mix_lowest(mixed, raster, frame, block, plane, Transform.SECONDARY, TRANSFORMS)
 
 
 @inline
@@ -134,11 +107,8 @@ def _transform_bits(search: Search, block: Block, plane: int, transform: int) ->
 
 
 @unit
-def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, tries: int) -> float:
-    """Quantises the `tries` most promising of a set of transforms, and keeps the best, or no residual.
-
-    Returns the change in cost from having no residual, without the flag that says which it is.
-    """
+def improve_residual(search: Search, trial: Trial, plane: int, transforms: int, tries: int) -> float:
+    """Like `choose_residual`, for a trial whose plane has been through that with some of the transforms."""
     block, quantiser = trial.block, local(Quantiser)
     transforms &= allowed_transforms(search.frame, block, plane)
     spectra, rough = scratch(np.int16, _SPECTRA), scratch(np.float64, TRANSFORMS)
@@ -155,20 +125,33 @@ def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, t
                 common = dropped if transform == Transform.DCT else common
                 extra[transform] += dropped - common
                 rough[transform] = extra[transform] + coded - dropped
-    kept, tried = block.residual[plane], local(Residual)
-    kept.levels, kept.count, kept.transform = trial.levels[plane], 0, Transform.DCT
+    kept, tried, ceiling = block.residual[plane], local(Residual), NEVER
     tried.levels = scratch(np.int16, COEFFICIENT_AREA)
-    flag = search.coder.costs[coded_context(block, plane)]
-    best = flag[0] - flag[1]
     for _ in range(tries):
         transform = 0
         for other in range(1, TRANSFORMS):
             transform = other if rough[other] < rough[transform] else transform
-        if rough[transform] == NEVER:
+        if rough[transform] >= ceiling:
             break
+        ceiling = min(ceiling, rough[transform] + _SLACK_BITS + _SLACK * abs(rough[transform]))
         rough[transform] = NEVER
+        if trial.quantised[plane] >> transform & 1:
+            continue
+        trial.quantised[plane] |= 1 << transform
         cost = quantise(tried, spectra + transform * COEFFICIENT_AREA, quantiser) + extra[transform]
-        if cost < best:
-            best, kept.count, kept.transform = cost, tried.count, transform
+        if cost < trial.changes[plane]:
+            trial.changes[plane], kept.count, kept.transform = cost, tried.count, transform
             copy_items(kept.levels, tried.levels, tried.count)
-    return best if kept.count else 0.0
+    return trial.changes[plane] if kept.count else 0.0
+
+
+@unit
+def choose_residual(search: Search, trial: Trial, plane: int, transforms: int, tries: int) -> float:
+    """Quantises the `tries` most promising of a set of transforms, and keeps the best, or no residual.
+
+    Returns the change in cost from having no residual, without the flag that says which it is.
+    """
+    kept, flag = trial.block.residual[plane], search.coder.costs[coded_context(trial.block, plane)]
+    kept.levels, kept.count, kept.transform = trial.levels[plane], 0, Transform.DCT
+    trial.quantised[plane], trial.changes[plane] = 0, flag[0] - flag[1]
+    return improve_residual(search, trial, plane, transforms, tries)

@@ -16,6 +16,7 @@ from segcodec.codec.format.scan import (
     Beyond,
     group_bit,
     group_positions,
+    in_scan_order,
     position_xy,
 )
 from segcodec.codec.format.state import Residual
@@ -44,13 +45,12 @@ from segcodec.kernels.vector import (
 
 NEVER = 1e30
 STARTS = 1 << 16  # marks the level at which a path begins, which is the block's last
-LAST_THRESHOLD = 1.0  # in half steps: smaller coefficients are never the last
+LAST_THRESHOLD = 1.15  # in half steps: smaller coefficients are never the last
 GROUP_THRESHOLD = 1.0  # a group of smaller ones is left empty
 
 _BEFORE = table(np.argsort(NEXT_STATE, axis=0).T, np.int32)  # by parity and state: the state before
 _BEFORE_EMPTY_GROUP = table(np.argsort(AFTER_EMPTY_GROUP), np.int32)
 _cells = [(position % 32, position // 32) for position in IN_GROUP.tolist()]
-_GROUP_RASTER = table([4 * y + x for x, y in _cells])
 # For each place in a group, a nibble set to 1 for each place that has it as a neighbour.
 _INFLUENCE = table(
     [
@@ -78,11 +78,6 @@ class _Paths(Record):
     cost: F32 = embed(8)
     levels: I32 = embed(COEFFICIENT_AREA, 8)  # the level by which each state was reached
     emptied: I32 = embed(64)  # by group, a bit for each state that was reached by leaving it empty
-
-
-@inline
-def group_in_scan_order(corner: I16, stride: int) -> Vector:
-    return permute(load_rows(corner, stride, 4, 4), load(_GROUP_RASTER, 16))
 
 
 @inline
@@ -241,7 +236,7 @@ def quantise(residual: Residual, scanned: I16, quantiser: Quantiser) -> float:
         )
         store(
             outside,
-            permute(near + load_rows(corner + 2 * MAP_STRIDE, MAP_STRIDE, 4, 4), load(_GROUP_RASTER, 16)),
+            in_scan_order(near + load_rows(corner + 2 * MAP_STRIDE, MAP_STRIDE, 4, 4)),
         )
         _advance(
             paths,

@@ -15,10 +15,9 @@ from segcodec.codec.encoder.search.workspace import (
     source_of,
 )
 from segcodec.codec.format.modes import PRECISION_SHIFTS
-from segcodec.codec.format.state import MAX_REFERENCES, MAX_VECTOR, Block, Mode, Motion, uses
+from segcodec.codec.format.state import MAX_REFERENCES, MAX_VECTOR, Block, Mode, Motion, is_bi, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.candidates import clear_motion, scale_vector, set_vector, vector_predictors
-from segcodec.codec.recon.inter.compensate import is_bi
 from segcodec.codec.syntax.inter import may_warp
 from segcodec.kernels.distortion import sad
 from segcodec.kernels.motion_field import RING

@@ -41,6 +41,8 @@ class Trial(Record):
 
     block: Block = embed()
     cost: float
+    quantised: I32 = embed(3)  # by plane, the set of transforms that this prediction has had
+    changes: F64 = embed(3)  # and the least change in cost that one brought
     levels: I16 = embed(3, COEFFICIENT_AREA)
     prediction: I16 = embed(PLANES_AREA)
 

@@ -11,11 +11,11 @@ from segcodec.codec.format.state import (
     Transform,
     block_covering,
     first_block,
+    is_bi,
     motion_cell,
     plane_range,
     units_across,
 )
-from segcodec.codec.recon.inter.compensate import is_bi
 from segcodec.codec.recon.inter.motion import varies_by_cell
 from segcodec.kernels.deblock import Segments, add_segment, deblock_segments
 from segcodec.kernels.native.functions import inline, unit
@@ -81,7 +81,8 @@ def _add_stretch(
             clip(((block.qp + other.qp + 1) >> 1) + frame.qp_offset[plane], 0, MAX_QP),
             frame.depth - 10,
         )
-        flatness, strength = _FLATNESS[qp] << scale, _STRENGTHS[qp + 2 * grade - 2] << scale
+        flatness = _FLATNESS[qp] << scale
+        strength = _STRENGTHS[qp + 2 * grade - 2] * frame.deblock_strength >> 4 << scale
         start = (y >> shift_y) * batch.stride + (x >> shift_x)
         for _ in range(length >> 2 + (shift_y if vertical else shift_x)):
             add_segment(batch, start, back, ahead, flatness, strength)

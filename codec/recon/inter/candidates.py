@@ -136,7 +136,7 @@ def merge_candidates(candidates: Motion, cursor: Cursor, block: Block, wanted: i
         count = _offer(candidates, count, room, cursor.history[age])
     clear_items(made, 1)
     count = _offer(candidates, count, room, made)
-    if reorders and count > 1:
+    if reorders and (count > 1 or frame.sees):
         order_by_template(candidates, count, wanted, frame, block)
     for index in range(count, MERGE_CANDIDATES):
         candidates[index] = made

@@ -3,7 +3,7 @@
 import numpy as np
 
 from segcodec.codec.format.state import Block, Correction, FrameState, Motion, plane_size
-from segcodec.codec.recon.inter.compensate import Area, compensate, set_area
+from segcodec.codec.recon.inter.compensate import Area, Taps, compensate, set_area
 from segcodec.codec.recon.inter.motion import cell_motion, varies_by_cell
 from segcodec.codec.recon.intra import block_samples
 from segcodec.kernels.illumination import relight, spread_errors
@@ -37,7 +37,7 @@ def _predict_line(out: I16, frame: FrameState, block: Block, plane: int, left: b
             set_area(area, block.x - (1 << shift_x), block.y + along, 1 << shift_x, step)
         else:
             set_area(area, block.x + along, block.y - (1 << shift_y), step, 1 << shift_y)
-        compensate(strip, frame, motion, plane, area, False)
+        compensate(strip, frame, motion, plane, area, Taps.FULL)
         shift = shift_y if left else shift_x
         for i in range(step >> shift):
             out[(along >> shift) + i] = strip[i * STRIDE if left else i]

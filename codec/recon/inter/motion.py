@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from segcodec.codec.format.modes import MERGE_CANDIDATES, PRECISION_SHIFTS, SUBBLOCK_CANDIDATES
-from segcodec.codec.format.state import Block, Cursor, FrameState, Mode, Motion
+from segcodec.codec.format.modes import PRECISION_SHIFTS, SUBBLOCK_CANDIDATES
+from segcodec.codec.format.state import Block, Cursor, FrameState, Mode, Motion, is_bi
 from segcodec.codec.recon.inter.candidates import merge_candidates, set_vector, vector_predictors
-from segcodec.codec.recon.inter.compensate import is_bi
 from segcodec.codec.recon.inter.warps import MAX_WARP, Candidate, subblock_candidates, warped_motion
 from segcodec.codec.recon.inter.wedges import wedge_side
 from segcodec.kernels.native.functions import inline, unit
@@ -85,16 +84,17 @@ def add_differences(block: Block, side: int, predicted: I16) -> None:
 
 
 @unit
-def derive_motion(cursor: Cursor, block: Block) -> None:
+def derive_motion(cursor: Cursor, block: Block, merges: Motion) -> None:
+    """`merges` is room for the merge list. If the frame sees, it already holds it."""
     frame, warps = cursor.frame, scratch(Candidate, SUBBLOCK_CANDIDATES)
     if block.mode == Mode.SUBBLOCK or block.mode == Mode.AFFINE:
         subblock_candidates(warps, frame, block)
     if block.mode == Mode.SUBBLOCK:
         take_subblocks(block, warps)
     elif block.mode >= Mode.MERGE:
-        candidates = scratch(Motion, MERGE_CANDIDATES)
-        merge_candidates(candidates, cursor, block, max(block.candidate[0], block.candidate[1]) + 1)
-        take_merged(frame, block, candidates)
+        if not frame.sees:
+            merge_candidates(merges, cursor, block, max(block.candidate[0], block.candidate[1]) + 1)
+        take_merged(frame, block, merges)
     else:
         predictors, predicted = scratch(np.int16, 4), scratch(np.int16, 6)
         for side in range(2):

@@ -4,9 +4,10 @@ import numpy as np
 
 from segcodec.codec.format.state import Block, FrameState, Motion, motion_cell, uses
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.inter.compensate import Area, compensate, has_motion, set_area
+from segcodec.codec.recon.inter.compensate import Area, Taps, compensate, has_motion, set_area
 from segcodec.codec.recon.inter.motion import cell_motion, varies_by_cell
 from segcodec.codec.recon.inter.prediction import part_of
+from segcodec.codec.recon.residual import HALF_STEPS, STEP_BITS
 from segcodec.kernels.interpolate import blend_edge
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16, Record, embed, table
@@ -44,7 +45,9 @@ def apply_overlap(out: I16, overlap: Overlap, frame: FrameState, block: Block, p
     if not uses(frame, Tool.OBMC):
         return
     own, area, varying = local(Motion), local(Area), varies_by_cell(block)
-    own[0] = block.motion
+    own[0], limit = block.motion, 1 << frame.depth
+    if frame.overlap_limit:
+        limit = min(frame.overlap_limit * HALF_STEPS[frame.qp] >> STEP_BITS + 11 - frame.depth, limit)
     for left in range(int(block.y == 0), 1 + (block.x > 0)):
         depth = min((block.width if left else block.height) >> 1, 8)
         for along in range(0, block.height if left else block.width, 8):
@@ -59,8 +62,8 @@ def apply_overlap(out: I16, overlap: Overlap, frame: FrameState, block: Block, p
             for plane in range(planes):
                 strip = overlap.strips[cell][plane]
                 if not overlap.ready >> (3 * cell + plane) & 1:
-                    compensate(strip, frame, theirs, plane, area, plane > 0)
+                    compensate(strip, frame, theirs, plane, area, Taps.SHORT if plane else Taps.LONG)
                     overlap.ready |= 1 << (3 * cell + plane)
                 width, height = area.width >> frame.shift_x[plane], area.height >> frame.shift_y[plane]
                 across, down = (_FADES[log2(width)], _FULL) if left else (_FULL, _FADES[log2(height)])
-                blend_edge(part_of(out, frame, plane, x, y), strip, width, height, across, down)
+                blend_edge(part_of(out, frame, plane, x, y), strip, width, height, across, down, limit)

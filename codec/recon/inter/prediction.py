@@ -2,9 +2,18 @@
 
 import numpy as np
 
-from segcodec.codec.format.state import Block, FrameState, Mode, Motion, uses
+from segcodec.codec.format.state import TILE, Block, FrameState, Mode, Motion, is_bi, uses
 from segcodec.codec.format.tools import Tool
-from segcodec.codec.recon.inter.compensate import Area, combine, compensate, fetch, is_bi, set_area
+from segcodec.codec.recon.inter.bilateral import refined_motion
+from segcodec.codec.recon.inter.compensate import (
+    Area,
+    Taps,
+    combine,
+    compensate,
+    fetch,
+    leave_out_outside,
+    set_area,
+)
 from segcodec.codec.recon.inter.motion import cell_motion
 from segcodec.codec.recon.inter.wedges import blend_wedge
 from segcodec.kernels.flow import FLOW_TILE, average_along_flow, follow_offsets, tiles_agree, warp_offsets
@@ -31,10 +40,10 @@ def follows_flow(frame: FrameState, motion: Motion) -> bool:
 
 
 @inline
-def _average_along_flow(out: I16, first: I16, second: I16, block: Block, frame: FrameState) -> None:
-    width, height = min(block.width, FLOW_TILE), min(block.height, FLOW_TILE)
-    for y in range(0, block.height, height):
-        for at in range(y * STRIDE, y * STRIDE + block.width, width):
+def _average_along_flow(out: I16, first: I16, second: I16, area: Area, frame: FrameState) -> None:
+    width, height = min(area.width, FLOW_TILE), min(area.height, FLOW_TILE)
+    for y in range(0, area.height, height):
+        for at in range(y * STRIDE, y * STRIDE + area.width, width):
             if frame.flow_gap and tiles_agree(first + at, second + at, width, height, frame.flow_gap):
                 average_blocks(out + at, first + at, second + at, width, height, frame.depth)
             else:
@@ -56,7 +65,7 @@ def fetch_warped(out: I16, frame: FrameState, block: Block, side: int) -> None:
                 side,
                 0,
                 set_area(cell, block.x + x, block.y + y, 8, 8),
-                False,
+                Taps.FULL,
             )
             follow_offsets(out + y * STRIDE + x, offsets)
 
@@ -74,8 +83,32 @@ def _predict_warped_chroma(out: I16, frame: FrameState, block: Block) -> None:
             if x == block.width or not same(following, motion):
                 set_area(run, block.x + start, block.y + y, x - start, 8)
                 for plane in range(1, 3):
-                    compensate(part_of(out, frame, plane, start, y), frame, motion, plane, run, False)
+                    compensate(part_of(out, frame, plane, start, y), frame, motion, plane, run, Taps.FULL)
                 start, motion[0] = x, following
+
+
+@unit
+def _predict_area(out: I16, frame: FrameState, block: Block, motion: Motion, area: Area, planes: int) -> None:
+    """A part of a block that moves as one."""
+    x, y, flows = area.x - block.x, area.y - block.y, follows_flow(frame, motion)
+    if flows:
+        first, second = scratch(np.int16, BLOCK_AREA), scratch(np.int16, BLOCK_AREA)
+        fetch(first, frame, motion, 0, 0, area, Taps.FULL)
+        fetch(second, frame, motion, 1, 0, area, Taps.FULL)
+        _average_along_flow(part_of(out, frame, 0, x, y), first, second, area, frame)
+        leave_out_outside(part_of(out, frame, 0, x, y), frame, motion, first, second, 0, area)
+    for plane in range(int(flows), planes):
+        compensate(part_of(out, frame, plane, x, y), frame, motion, plane, area, Taps.FULL)
+
+
+@inline
+def _predict_refined(out: I16, frame: FrameState, block: Block, planes: int) -> None:
+    tile, motion = local(Area), local(Motion)
+    for y in range(0, block.height, TILE):
+        for x in range(0, block.width, TILE):
+            refined_motion(motion, frame, block, x, y)
+            set_area(tile, block.x + x, block.y + y, min(block.width, TILE), min(block.height, TILE))
+            _predict_area(out, frame, block, motion, tile, planes)
 
 
 @unit
@@ -90,14 +123,12 @@ def predict_inter(out: I16, frame: FrameState, block: Block, planes: int) -> Non
         combine(out, frame, block.motion, first, second, block.width, block.height)
         if planes > 1:
             _predict_warped_chroma(out, frame, block)
-        return
-    flows = block.mode != Mode.WEDGE and follows_flow(frame, block.motion)
-    if flows:
-        fetch(first, frame, block.motion, 0, 0, area, False)
-        fetch(second, frame, block.motion, 1, 0, area, False)
-        _average_along_flow(out, first, second, block, frame)
-    for plane in range(int(flows), planes):
-        compensate(out + plane * BLOCK_AREA, frame, block.motion, plane, area, False)
-        if block.mode == Mode.WEDGE:
-            compensate(second, frame, block.second, plane, area, False)
+    elif block.mode == Mode.WEDGE:
+        for plane in range(planes):
+            compensate(out + plane * BLOCK_AREA, frame, block.motion, plane, area, Taps.FULL)
+            compensate(second, frame, block.second, plane, area, Taps.FULL)
             blend_wedge(out + plane * BLOCK_AREA, second, block, frame.shift_x[plane], frame.shift_y[plane])
+    elif block.refined:
+        _predict_refined(out, frame, block, planes)
+    else:
+        _predict_area(out, frame, block, block.motion, area, planes)
