@@ -18,7 +18,7 @@ SWING = 2.5  # the most by which a debt may divide the rate, or a surplus multip
 SETTLING = 200  # frames that one pass needs to learn how its forecasts fare
 TOLERANCE = 0.1  # a larger miss is explained
 SURPRISE = 0.5  # after a larger miss, the next choice waits for the latest size
-INTER_SHARE = 0.1  # of a scene's first frame, what those after it are taken to cost until they are seen
+INTER_SHARE = 0.05  # of a scene's first frame, what those after it are taken to cost until they are seen
 
 Forecasts = Callable[[float], list[Forecast]]  # of a group and, if it is known, of the next, near a QP
 Payloads = Callable[[], Sequence[bytes]]  # waits until a group is coded
@@ -159,6 +159,7 @@ class FrameByFrame(RateControl):
     """Sees nothing ahead, and takes the frames to come to be like the last few."""
 
     _MEMORY = 1 - 1 / (2 * LOW_DELAY_PERIOD)
+    _SEEDS = 8  # guesses, which the frames of a new scene then outweigh
     _JUMP = 4  # a frame so many times larger than any of the last few starts a scene
 
     def __init__(self, kbps: float, framing: float, savings: float = math.inf) -> None:
@@ -166,6 +167,7 @@ class FrameByFrame(RateControl):
         super().__init__(kbps, framing)
         self._savings = savings
         self._recent = deque[np.ndarray](maxlen=2 * LOW_DELAY_PERIOD)  # forecasts, by LEAF_QPS
+        self._sizes = deque[float](maxlen=LOW_DELAY_PERIOD)  # likewise, at the QP of their time
         self._gaps = deque[float](maxlen=LOW_DELAY_PERIOD)
         self._taken = self._expected = 0.0  # by the last few frames, in frames of the mean size
         self._qp = 32.0
@@ -190,12 +192,11 @@ class FrameByFrame(RateControl):
 
     def _note(self, own: Forecast) -> None:
         self._gaps.append(own.seconds)
-        (sizes,), largest = (
-            own.by_frame,
-            max((own.size_at(self._qp, each) for each in self._recent), default=0),
-        )
-        if own.size_at(self._qp) > self._JUMP * largest and not (own.is_key and largest):
-            self._recent.extend([sizes * INTER_SHARE] * 2 * LOW_DELAY_PERIOD)
+        (sizes,), largest = own.by_frame, max(self._sizes, default=0)
+        self._sizes.append(own.size_at(self._qp))
+        if not self._recent or (self._sizes[-1] > self._JUMP * largest and not own.is_key):
+            self._recent.clear()
+            self._recent.extend([sizes * INTER_SHARE] * self._SEEDS)
         elif not own.is_key:
             self._recent.append(sizes)
 
