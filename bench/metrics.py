@@ -1,8 +1,8 @@
 """Picture quality. docs/benchmarking.md states each formula."""
 
 import math
-from collections.abc import Collection, Iterable
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from statistics import fmean
@@ -16,6 +16,7 @@ from segcodec.bench.similarity import SHRINK, WINDOW, ms_ssim, ssim, window_size
 from segcodec.bench.vmaf import Vmaf, vmaf_refusal
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.extras import require
+from segcodec.codec.regions.masks import Regions
 from segcodec.codec.video import VideoFormat
 from segcodec.codec.video.format import Frame
 
@@ -31,6 +32,7 @@ METRICS = {
 }
 STANDARD = tuple(name for name in METRICS if name not in perceptual.NAMES)  # which need no extra
 SCORES = tuple(score for scores in METRICS.values() for score in scores)
+REGION_SCORES = ("psnr_roi", "psnr_rest")  # of luma, inside the regions and outside
 _VMAFS = ("vmaf", "vmaf-neg")
 MAX_DB = 100.0  # stands for no error at all, which has no finite value
 MS_SSIM_MIN_SIDE = 2 * SHRINK + 1
@@ -46,7 +48,9 @@ class Comparison:
 
     @property
     def means(self) -> Scores:
-        columns = {name: [row[name] for row in self.per_frame if name in row] for name in SCORES}
+        columns = {
+            name: [row[name] for row in self.per_frame if name in row] for name in SCORES + REGION_SCORES
+        }
         return {name: fmean(column) for name, column in columns.items() if column} | self.whole
 
 
@@ -61,15 +65,20 @@ def choose_metrics(names: str) -> tuple[str, ...]:
     return tuple(name for name in METRICS if name in chosen)
 
 
-def compare(reference: Source, distorted: Source, metrics: Collection[str] = STANDARD) -> Comparison:
-    with reference.video() as originals, distorted.video() as other:
+def compare(
+    reference: Source, distorted: Source, metrics: Collection[str] = STANDARD, regions: Regions | None = None
+) -> Comparison:
+    with reference.video() as originals, distorted.video() as other, ExitStack() as stack:
         format = originals.format
         if layout(format) != layout(other.format):
             raise SegcodecError(
                 f"{reference.path} is {layout(format)}, but {distorted.path} is {layout(other.format)}"
             )
         copies, notes = as_reference(format, other.format, other)
-        result = measure(format, _pairs(reference, originals, distorted, copies), metrics)
+        masks = stack.enter_context(closing(regions.frames(format))) if regions else None
+        result = measure(format, _pairs(reference, originals, distorted, copies), metrics, masks)
+    if masks and "psnr_roi" not in result.means:
+        notes.append("no PSNR-ROI: the regions are empty in every frame")
     return replace(result, notes=notes + result.notes)
 
 
@@ -78,7 +87,10 @@ def layout(format: VideoFormat) -> str:
 
 
 def measure(
-    format: VideoFormat, pairs: Iterable[tuple[Frame, Frame]], metrics: Collection[str]
+    format: VideoFormat,
+    pairs: Iterable[tuple[Frame, Frame]],
+    metrics: Collection[str],
+    masks: Iterator[np.ndarray] | None = None,
 ) -> Comparison:
     """Score (reference, distorted) frames. Only the previous pair is kept in memory."""
     peak, side = 2**format.depth - 1, min(format.width, format.height)
@@ -93,6 +105,8 @@ def measure(
             planes = [psnr(error, peak) for error in errors]
             row = dict(zip(METRICS["psnr"], planes, strict=False))
             row["psnr_yuv"] = weighted_psnr(*planes)
+            if masks:
+                row |= _region_scores(errors[0], next(masks), peak)
             if "ssim" in metrics:
                 row["ssim"] = ssim(original[0], copy[0], peak)
             if "ms-ssim" in metrics and side >= MS_SSIM_MIN_SIDE:
@@ -134,6 +148,15 @@ def decibels(ratio: float) -> float:
 
 def psnr(error: np.ndarray, peak: int) -> float:
     return decibels(float(np.square(error).mean()) / peak**2)
+
+
+def _region_scores(error: np.ndarray, mask: np.ndarray, peak: int) -> Scores:
+    parts = zip(REGION_SCORES, (mask, 1 - mask), strict=True)
+    return {
+        name: decibels(np.average(np.square(error), weights=part) / peak**2)
+        for name, part in parts
+        if part.any()
+    }
 
 
 def weighted_psnr(y: float, u: float | None = None, v: float | None = None) -> float:

@@ -13,6 +13,8 @@ _COLUMNS = {
     "psnr_u": ("PSNR-U", 3),
     "psnr_v": ("PSNR-V", 3),
     "psnr_yuv": ("PSNR-YUV", 3),
+    "psnr_roi": ("PSNR-ROI", 3),
+    "psnr_rest": ("REST", 3),
     "ssim": ("SSIM", 5),
     "ms_ssim": ("MS-SSIM", 5),
     "vmaf": ("VMAF", 2),
@@ -43,6 +45,8 @@ metrics_option = click.option(
 @metrics_option
 @size_option
 @pix_fmt_option
+@options.roi
+@options.poses
 @options.frames
 @options.model
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
@@ -52,21 +56,26 @@ def compare(
     metrics: str,
     size: tuple[int, int] | None,
     pix_fmt: str | None,
+    roi: tuple[str, ...],
+    poses: str | None,
     frames: int | None,
     model: str | None,
     as_json: bool,
 ) -> None:
     """Measure how close DISTORTED is to REFERENCE.
 
-    Prints each frame's scores, then their means. T-PSNR is temporal PSNR, which flicker lowers.
+    Prints each frame's scores, then their means. T-PSNR is temporal PSNR, which flicker lowers. With --roi or
+    --poses, PSNR-ROI and REST are the PSNR of luma inside and outside those regions.
     """
     from segcodec.bench import metrics as measuring
     from segcodec.bench.clips import Source
 
     chosen = measuring.choose_metrics(metrics)
     sources = (Source(path, size, pix_fmt, frames=frames, model=model) for path in (reference, distorted))
-    result = measuring.compare(next(sources), next(sources), chosen)
+    regions = options.regions(roi, poses)
+    result = measuring.compare(next(sources), next(sources), chosen, regions)
     names = [name for metric in chosen for name in measuring.METRICS[metric]]
+    names += measuring.REGION_SCORES if regions else ()
     means = result.means
     if as_json:
         per_frame = [{name: row.get(name) for name in names} for row in result.per_frame]

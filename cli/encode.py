@@ -16,6 +16,8 @@ from segcodec.cli.progress import count_frames
 from segcodec.codec import EncoderSettings, SegcodecError
 from segcodec.codec.api.encoding import check_stream_name
 from segcodec.codec.format.tools import TOOL_NAMES
+from segcodec.codec.regions.masks import DEFAULT_WEIGHT
+from segcodec.codec.regions.weights import MOST_WEIGHT
 from segcodec.codec.settings import GOPS, PRESETS, TUNES
 from segcodec.codec.video.files import check_writable
 from segcodec.codec.video.paths import check_distinct, is_special
@@ -28,7 +30,7 @@ _CONFLICTS = (
     ("resume", "recon"),  # which would lack the frames that are already done
     ("resume", "stats"),
 )
-_OF_ONE_VIDEO = ("seek", "frames", "recon", "stats")
+_OF_ONE_VIDEO = ("seek", "frames", "recon", "stats", "roi", "poses")
 _WITHOUT_EFFECT = ("source", "output", "threads", "device", "resume", "scheduler", "overwrite")  # on a stream
 
 
@@ -59,6 +61,16 @@ _WITHOUT_EFFECT = ("source", "output", "threads", "device", "resume", "scheduler
     "--buffer", type=float, metavar="KBIT", help="What that bucket holds.  [default: 1 s of --max-rate]"
 )
 @click.option("--lossless", is_flag=True, help="Keep every sample as it is.")
+@options.roi
+@options.poses
+@click.option(
+    "--roi-weight",
+    type=click.FloatRange(1, MOST_WEIGHT),
+    default=DEFAULT_WEIGHT,
+    show_default=True,
+    metavar="N",
+    help="How many times as much an error counts in those regions.",
+)
 @click.option(
     "--tune",
     type=click.Choice(TUNES),
@@ -123,7 +135,9 @@ def encode(*, source: str, output: str, prefilter: str, disable: tuple[str, ...]
         disable=frozenset(name.strip() for names in disable for name in names.split(",") if name.strip()),
         **{each.name: given.pop(each.name) for each in fields(EncoderSettings) if each.name in given},
     )
-    job, context = Job(settings, **given), click.get_current_context()
+    regions = options.regions(given["roi"], given["poses"])
+    others = {name: value for name, value in given.items() if name not in ("roi", "poses")}
+    job, context = Job(settings, regions, **others), click.get_current_context()
     _check_combination(context)
     if source != "-" and os.path.isdir(source):
         from segcodec.cli.encode_folder import encode_folder
@@ -136,7 +150,7 @@ def encode(*, source: str, output: str, prefilter: str, disable: tuple[str, ...]
         for name in (name for name in _OF_ONE_VIDEO if given[name]):
             raise click.UsageError(f"--{name} is for one video, not for a folder")
         return encode_folder(Path(source), Path(output), job, _decisive_options(context))
-    for read in filter(None, [source, settings.model]):
+    for read in filter(None, [source, settings.model, *regions.masks, regions.poses]):
         check_distinct(read, [output, job.recon, job.stats])
     check_stream_name(output)
     check_writable(output, job.overwrite)
@@ -171,6 +185,8 @@ def _check_combination(context: click.Context) -> None:
     for pair in _CONFLICTS:
         if given >= set(pair):
             raise click.UsageError("--{} cannot be combined with --{}".format(*pair).replace("_", "-"))
+    if "roi_weight" in given and not given & {"roi", "poses"}:
+        raise click.UsageError("--roi-weight needs --roi or --poses")
     source = context.params["source"]
     if context.params["passes"] == 2 and "bitrate" not in given:
         raise click.UsageError("--passes 2 needs --bitrate")

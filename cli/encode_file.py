@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import partial
@@ -21,6 +21,8 @@ from segcodec.codec import (
     open_video,
 )
 from segcodec.codec.api.encoding import FirstPass
+from segcodec.codec.regions.masks import Regions
+from segcodec.codec.regions.weights import Weights
 from segcodec.codec.video.files import open_output
 from segcodec.codec.video.format import planar_layout
 
@@ -33,6 +35,8 @@ class Job:
     """The command's options."""
 
     settings: EncoderSettings
+    regions: Regions
+    roi_weight: float
     passes: int
     size: tuple[int, int] | None
     pix_fmt: str | None
@@ -73,10 +77,17 @@ class Job:
             if self.stats:
                 log = others.enter_context(open_output(self.stats, overwrite=overwrite))
                 log.write(b"frame,kind,layer,qp,bytes\n")
+
+            def weights() -> Weights | None:
+                maps = self.regions.weights(video.format, self.seek, self.roi_weight)
+                return others.enter_context(closing(maps)) if self.regions else None
+
             costs: FirstPass = ()
             if self.passes == 2:
                 with _quietly(), opened() as again, show_progress("First pass", video.frame_count) as advance:
-                    costs = first_pass(again, video.format, settings, on_frame=lambda frame: advance())
+                    costs = first_pass(
+                        again, video.format, settings, weights=weights(), on_frame=lambda frame: advance()
+                    )
             advance = others.enter_context(show_progress("Encoding", video.frame_count))
 
             def on_frame(frame: FrameStats) -> None:
@@ -94,6 +105,7 @@ class Job:
                 resume=self.resume,
                 scheduler=self.scheduler,
                 first_pass=costs,
+                weights=weights(),
                 on_recon=recon.write if recon else None,
                 on_frame=on_frame,
                 on_finish=others.close,  # so that the stream appears only if the other outputs did

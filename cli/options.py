@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import click
 
+from segcodec.codec.regions.masks import Regions
 from segcodec.codec.settings import DEVICES
 from segcodec.codec.video.rawname import parse_rate
 
@@ -22,6 +23,28 @@ def rate(text: str) -> Fraction:
     return parse_rate(text)
 
 
+def regions(roi: tuple[str, ...], poses: str | None) -> Regions:
+    """From the values of the two options below."""
+    boxes = [each for each in roi if re.fullmatch(r"[-+\d\s.]*,[-+\d\s.,]*", each)]
+    masks = tuple(each for each in roi if each not in boxes)
+    for each in boxes:
+        if not re.fullmatch(",".join([r"\s*-?\d{1,9}\s*"] * 4), each):
+            raise click.UsageError(f"--roi {each} is not X,Y,W,H in whole pixels, such as 160,40,320,240")
+    if "-" in (*masks, poses):
+        raise click.UsageError("--roi and --poses need files, not a pipe")
+    numbers = (map(int, each.split(",")) for each in boxes)
+    return Regions(tuple((x, y, across, down) for x, y, across, down in numbers), masks, poses)
+
+
+roi = click.option(
+    "--roi",
+    multiple=True,
+    metavar="X,Y,W,H|MASK",
+    help="A region that matters: a box, or the white parts of a picture or video. Repeatable.",
+)
+poses = click.option(
+    "--poses", metavar="PATH", help="OpenPose's JSON, whose hands and faces are such regions."
+)
 seek = click.option(
     "--seek", type=click.IntRange(0), default=0, metavar="N", help="Start at frame N, from 0."
 )

@@ -8,6 +8,7 @@ from segcodec.codec.api.encoding import encode, first_pass
 from segcodec.codec.api.frames import FrameReader
 from segcodec.codec.api.info import StreamInfo, read_info
 from segcodec.codec.errors import SegcodecError, StreamError
+from segcodec.codec.regions.masks import Regions
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video import (
     Attachment,
@@ -43,6 +44,7 @@ __all__ = [
     "LiveFrame",
     "MasteringDisplay",
     "Packet",
+    "Regions",
     "SegcodecError",
     "StreamError",
     "StreamInfo",

@@ -18,6 +18,7 @@ from segcodec.codec.api.decoding import timed_frames
 from segcodec.codec.api.info import StreamInfo
 from segcodec.codec.container import Group, StreamWriter, picture_crc
 from segcodec.codec.errors import SegcodecError
+from segcodec.codec.regions.weights import Weights, emphases, with_emphasis
 from segcodec.codec.settings import PRESETS, EncoderSettings
 from segcodec.codec.video.clip import OUT_OF_STEP, Item, Video
 from segcodec.codec.video.extras import NO_EXTRAS, Extras, Packet
@@ -55,12 +56,13 @@ def first_pass(
     format: VideoFormat,
     settings: EncoderSettings,
     *,
+    weights: Weights | None = None,
     on_frame: OnFrame | None = None,
 ) -> FirstPass:
     """What each group takes in a quick encode. With it, `encode` meets `settings.bitrate` more closely."""
     if not settings.bitrate:
         raise SegcodecError("two passes need a bit rate")
-    source = _Input((item for item in frames if not isinstance(item, Packet)), format)
+    source = _Input((item for item in frames if not isinstance(item, Packet)), format, weights)
     from segcodec.codec.encoder.sequence import encode_groups, new_rate_control
 
     preset = min(settings.preset, "fast", key=PRESETS.index)
@@ -83,6 +85,7 @@ def encode(
     resume: bool = False,
     scheduler: str | None = None,
     first_pass: FirstPass = (),
+    weights: Weights | None = None,
     on_recon: Callable[[Frame], None] | None = None,
     on_frame: OnFrame | None = None,
     on_finish: Callable[[], None] = lambda: None,
@@ -91,13 +94,16 @@ def encode(
     """Write a stream. A path gets its file only once the stream is complete, and `on_finish` has returned.
 
     A `Video` keeps its other tracks, chapters and tags, or those of them that are in `extras`. Other
-    `frames` may have the packets of the tracks in `extras` among them.
+    `frames` may have the packets of the tracks in `extras` among them. `weights` says how much each sample's
+    error counts: one map, or one for each frame.
 
     `on_recon` receives what a decoder will show, in display order; `on_frame`, each frame's statistics
     as it is coded. With `resume`, neither hears of the frames that an earlier run finished. `origin` is
     called once the input has ended, for the body of the record of that name.
     """
     settings = settings or EncoderSettings()
+    if settings.lossless and weights is not None:
+        raise SegcodecError("lossless coding keeps every region, so it takes no weights")
     is_file = isinstance(output, str | os.PathLike) and not is_pipe(output) and not is_special(output)
     if resume and not is_file:
         raise SegcodecError("only an encode into a file can be resumed")
@@ -107,7 +113,7 @@ def encode(
         extras = frames.extras if extras is None else extras
         frames = _kept(frames, format, extras)
     extras = extras or NO_EXTRAS
-    source = _Input(frames, format)  # so that bad input is refused before anything compiles
+    source = _Input(frames, format, weights)  # so that bad input is refused before anything compiles
     from segcodec.codec.encoder import sequence
     from segcodec.codec.encoder.jobs import cluster, identity, resuming
 
@@ -199,7 +205,8 @@ class _Input:
     A packet goes with the frame that follows it, so how far the core reads ahead cannot move it.
     """
 
-    def __init__(self, items: Iterable[Item], format: VideoFormat) -> None:
+    def __init__(self, items: Iterable[Item], format: VideoFormat, weights: Weights | None) -> None:
+        self._emphases = emphases(weights, format)
         self.waiting: deque[_Waiting] = deque()
         self.packets: list[Packet] = []  # since the last frame
         self.checksum = 0  # of the frames taken
@@ -231,9 +238,9 @@ class _Input:
             # The core looks ahead, and the caller may fill the same arrays again.
             own = tuple(plane.copy() for plane in item)
             unusual = None if duration * format.fps == 1 else duration
-            self.waiting.append(
-                _Waiting(time, time * format.fps == index, unusual, picture_crc([own]), self.packets)
-            )
+            emphasis = next(self._emphases)
+            checksum = picture_crc([own if emphasis is None else (*own, emphasis)])
+            self.waiting.append(_Waiting(time, time * format.fps == index, unusual, checksum, self.packets))
             self.packets = []
-            yield format.shown_at(own, index, time, duration)
+            yield with_emphasis(format.shown_at(own, index, time, duration), index, format, emphasis)
             index += 1

@@ -3,6 +3,8 @@
 from dataclasses import replace
 from fractions import Fraction
 
+import numpy as np
+
 from segcodec.codec.api.live import Threaded
 from segcodec.codec.chunk import Chunk
 from segcodec.codec.container.header import pack_header
@@ -13,6 +15,7 @@ from segcodec.codec.encoder.rate.control import FrameByFrame
 from segcodec.codec.encoder.runs import RunEncoder, link_encoder, new_cap, stream_header
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.history import History
+from segcodec.codec.regions.weights import emphasis_of, with_emphasis
 from segcodec.codec.settings import PRESETS, EncoderSettings, thread_count
 from segcodec.codec.video.format import Frame, VideoFormat, check_choice
 
@@ -41,14 +44,15 @@ class LiveEncoder(Threaded):
         self._time: Fraction | None = None
         self.change()
 
-    def encode(self, frame: Frame, *, key: bool = False) -> bytes:
-        """The frame's packet. With `key`, a receiver can start from it."""
+    def encode(self, frame: Frame, *, key: bool = False, weights: np.ndarray | None = None) -> bytes:
+        """The frame's packet. With `key`, a receiver can start from it. `weights` are as for `encode`."""
         self._check_open()
         number, video, encoder = self._number, self.format, self._encoder
         video.check_frame(frame, number)
         time = video.time_after(self._time, frame, number)
         # It is compared with later frames, and the caller may fill the same arrays again.
         own = video.shown_at(tuple(plane.copy() for plane in frame), number, time, video.duration_of(frame))
+        own = with_emphasis(own, number, video, emphasis_of(weights, number, video))
         is_due = 0 < key_interval(video, self.settings) <= number - self._key
         parent = None if key or is_due else self._history.last
         if parent is None:

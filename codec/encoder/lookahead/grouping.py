@@ -15,6 +15,7 @@ from segcodec.codec.encoder.tuning import TUNING
 from segcodec.codec.format.profile import profile_of
 from segcodec.codec.format.structure import GROUP_LENGTH, LOW_DELAY_PERIOD, Slot, Structure
 from segcodec.codec.format.tools import Aid, enabled
+from segcodec.codec.regions.weights import WeightedFrame
 from segcodec.codec.scheduler import Scheduler
 from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.format import Frame, VideoFormat
@@ -115,6 +116,7 @@ class SourceMaker:
     def make(self, index: int, frame: Frame) -> Source:
         """Its `seconds` are those since the last frame, as the next is not known."""
         source = Source(index, *prefiltered(frame, self._video, self._prefilter), self._recent)
+        source.emphasis = frame.emphasis if isinstance(frame, WeightedFrame) else None
         source.time = float(self._video.time_of(frame, index))
         gap, self._last_time = source.time - self._last_time, source.time
         source.seconds = gap if gap > 0 else float(self._video.duration_of(frame))

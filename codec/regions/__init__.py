@@ -1,0 +1,1 @@
+"""Where in the picture quality matters: weight maps, boxes, masks and poses."""
