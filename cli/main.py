@@ -14,7 +14,19 @@ from segcodec.cli.terminal import guard_standard_streams, printable
 from segcodec.codec.errors import SegcodecError
 
 # Each is a function of that name in a module of that name, imported only when it is wanted.
-COMMANDS = ("encode", "decode", "play", "info", "verify", "inspect", "demo", "compare", "bench", "train")
+COMMANDS = (
+    "encode",
+    "decode",
+    "play",
+    "info",
+    "verify",
+    "inspect",
+    "poses",
+    "demo",
+    "compare",
+    "bench",
+    "train",
+)
 
 
 class _Commands(click.Group):
