@@ -25,6 +25,9 @@ from segcodec.codec.video.paths import check_distinct, is_special
 _CONFLICTS = (
     ("qp", "bitrate"),
     ("qp", "lossless"),
+    ("vmaf", "qp"),
+    ("vmaf", "bitrate"),
+    ("vmaf", "lossless"),
     ("bitrate", "lossless"),
     ("max_rate", "scheduler"),
     ("resume", "recon"),  # which would lack the frames that are already done
@@ -44,7 +47,15 @@ _WITHOUT_EFFECT = ("source", "output", "threads", "device", "resume", "scheduler
     help="The stream to write, or the folder; - is a pipe.",
 )
 @click.option(
-    "--qp", default=EncoderSettings.qp, show_default=True, help="0 to 51; lower is better and larger."
+    "--qp",
+    type=options.qp,
+    metavar="N",
+    default=EncoderSettings.qp,
+    show_default=True,
+    help="0 to 51; lower is better and larger.",
+)
+@click.option(
+    "--vmaf", type=float, metavar="SCORE", help="The quality to aim for, such as 93, in place of --qp."
 )
 @click.option("--bitrate", type=float, metavar="KBPS", help="The mean rate to aim for, in place of --qp.")
 @click.option(
@@ -192,3 +203,5 @@ def _check_combination(context: click.Context) -> None:
         raise click.UsageError("--passes 2 needs --bitrate")
     if context.params["passes"] == 2 and (source == "-" or is_special(source)):
         raise click.UsageError("--passes 2 reads the input twice, so it needs a file and not a pipe")
+    if "vmaf" in given and is_special(source):
+        raise click.UsageError("--vmaf samples the input first, so it needs a file and not a pipe")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import partial
 from typing import TYPE_CHECKING
@@ -27,7 +27,10 @@ from segcodec.codec.video.files import open_output
 from segcodec.codec.video.format import planar_layout
 
 if TYPE_CHECKING:
+    from segcodec.bench.targeting import Open
     from segcodec.codec.encoder.frame import FrameStats
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Job:
     settings: EncoderSettings
     regions: Regions
     roi_weight: float
+    vmaf: float | None
     passes: int
     size: tuple[int, int] | None
     pix_fmt: str | None
@@ -82,6 +86,8 @@ class Job:
                 maps = self.regions.weights(video.format, self.seek, self.roi_weight)
                 return others.enter_context(closing(maps)) if self.regions else None
 
+            if self.vmaf is not None:
+                settings = _with_vmaf(settings, self.vmaf, opened, weights)
             costs: FirstPass = ()
             if self.passes == 2:
                 with _quietly(), opened() as again, show_progress("First pass", video.frame_count) as advance:
@@ -111,6 +117,20 @@ class Job:
                 on_finish=others.close,  # so that the stream appears only if the other outputs did
                 origin=origin,
             )
+
+
+def _with_vmaf(
+    settings: EncoderSettings, score: float, opened: Open, weights: Callable[[], Weights | None]
+) -> EncoderSettings:
+    from segcodec.bench.targeting import qp_for_vmaf
+
+    with _quietly(), show_progress("Sampling", None) as advance:
+        qp, expected = qp_for_vmaf(opened, score, settings, weights=weights, on_frame=advance)
+    if abs(expected - score) > 1:
+        _log.warning(f"no QP gives a VMAF of {score:g}; QP {qp:g} should give about {expected:.1f}")
+    else:
+        _log.info(f"QP {qp:g} should give a VMAF of about {expected:.1f}")
+    return replace(settings, qp=qp)
 
 
 @contextmanager

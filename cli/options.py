@@ -23,6 +23,13 @@ def rate(text: str) -> Fraction:
     return parse_rate(text)
 
 
+def qp(text: str) -> float:
+    """A whole number stays one, so that it is shown and recorded as it was given."""
+    if not re.fullmatch(r"[-+]?\d{1,9}(\.\d*)?", str(text)):
+        raise click.BadParameter(f"{text!r} is not a number such as 27 or 27.5")
+    return int(float(text)) if float(text).is_integer() else float(text)
+
+
 def regions(roi: tuple[str, ...], poses: str | None) -> Regions:
     """From the values of the two options below."""
     boxes = [each for each in roi if re.fullmatch(r"[-+\d\s.]*,[-+\d\s.,]*", each)]

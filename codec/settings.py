@@ -1,6 +1,7 @@
 """What the user can ask of the encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from numbers import Real
 
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.format.tools import enabled
@@ -18,7 +19,7 @@ MAX_THREADS = 1024
 
 @dataclass(frozen=True)
 class EncoderSettings:
-    qp: int = 32  # HEVC's scale: 0 to 51, and lower is better
+    qp: float = 32  # HEVC's scale: 0 to 51, and lower is better
     preset: str = "medium"
     gop: str = "random-access"
     keyint: int | None = None  # frames between key frames; None is about 5 seconds, 0 is only one
@@ -34,7 +35,8 @@ class EncoderSettings:
     buffer: float | None = None  # in kbit, which that bucket holds; None is a second's worth
 
     def __post_init__(self) -> None:
-        check_choice("QP", self.qp, range(MAX_USER_QP + 1))
+        if not isinstance(self.qp, Real) or not 0 <= float(self.qp) <= MAX_USER_QP:
+            raise SegcodecError(f"the QP must be from 0 to {MAX_USER_QP}, not {self.qp!r}")
         check_choice("tuning", self.tune, TUNES)
         check_choice("preset", self.preset, PRESETS)
         check_choice("GOP mode", self.gop, GOPS)
@@ -51,6 +53,11 @@ class EncoderSettings:
             raise SegcodecError("lossless coding takes no bit rate, prefilter or model")
         if self.lossless and self.gop == "random-access":
             object.__setattr__(self, "gop", "low-delay")
+
+    @property
+    def quick(self) -> "EncoderSettings":
+        """For a trial, whose results stand for those of these settings."""
+        return replace(self, preset=min(self.preset, "fast", key=PRESETS.index), model=None)
 
     def _check_rates(self) -> None:
         rates = ("bit rate", self.bitrate, "kbit/s"), ("maximum rate", self.max_rate, "kbit/s")

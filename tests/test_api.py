@@ -217,7 +217,8 @@ def test_bad_frames_are_refused_and_leave_no_file(tmp_path, frames, message):
     "fields",
     [
         {"qp": 52},
-        {"qp": 1.5},
+        {"qp": "27"},
+        {"qp": float("nan")},
         {"preset": "quick"},
         {"gop": "open"},
         {"keyint": -1},

@@ -19,7 +19,7 @@ from segcodec.codec.api.info import StreamInfo
 from segcodec.codec.container import Group, StreamWriter, picture_crc
 from segcodec.codec.errors import SegcodecError
 from segcodec.codec.regions.weights import Weights, emphases, with_emphasis
-from segcodec.codec.settings import PRESETS, EncoderSettings
+from segcodec.codec.settings import EncoderSettings
 from segcodec.codec.video.clip import OUT_OF_STEP, Item, Video
 from segcodec.codec.video.extras import NO_EXTRAS, Extras, Packet
 from segcodec.codec.video.files import open_output
@@ -65,8 +65,7 @@ def first_pass(
     source = _Input((item for item in frames if not isinstance(item, Packet)), format, weights)
     from segcodec.codec.encoder.sequence import encode_groups, new_rate_control
 
-    preset = min(settings.preset, "fast", key=PRESETS.index)
-    rate, quick = new_rate_control(format, settings), replace(settings, preset=preset, model=None)
+    rate, quick = new_rate_control(format, settings), settings.quick
     assert rate
     rate.costs = []
     for group, _ in encode_groups(source, format, quick, on_frame or _ignore, rate):

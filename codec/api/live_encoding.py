@@ -89,7 +89,7 @@ class LiveEncoder(Threaded):
     def change(
         self,
         *,
-        qp: int | None = None,
+        qp: float | None = None,
         bitrate: float | None = None,
         max_rate: float | None = None,
         buffer: float | None = None,
