@@ -9,6 +9,7 @@ EXTRAS = {
     "torch_geometric": "train",
     "pytorch_msssim": "train",
     "distributed": "cluster",
+    "mediapipe": "poses",
     "pygame": "play",
     "lpips": "perceptual",
     "torchvision": "perceptual",

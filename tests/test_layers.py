@@ -63,6 +63,7 @@ def test_every_imported_library_is_a_dependency_or_in_the_extra_that_messages_na
         ("bench . -o out -c ssf2020", "compressai"),
         ("compare a.y4m b.y4m --metrics all,kid", "lpips"),
         ("play a.sgc", "pygame"),
+        ("poses a.mp4 -o poses", "mediapipe"),
     ],
 )
 def test_a_missing_extra_is_named_in_one_line(segcodec, monkeypatch, arguments, module):
