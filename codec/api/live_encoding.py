@@ -112,4 +112,4 @@ class LiveEncoder(Threaded):
         if new.max_rate and encoder.cap:
             encoder.cap.change(new.max_rate, new.buffer or new.max_rate)
         else:
-            encoder.cap = new_cap(new, FRAMING, len(pack_header(self._header)))
+            encoder.cap = new_cap(self.format, new, FRAMING, len(pack_header(self._header)))

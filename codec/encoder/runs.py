@@ -12,7 +12,7 @@ from segcodec.codec.container import Group, Header
 from segcodec.codec.encoder.effort import LOW_LAYERS, PRESET_EFFORTS, PRESET_MODELS, PRESET_TOOLS, Effort
 from segcodec.codec.encoder.frame import EncodedFrame, FrameEncoder, FrameStats
 from segcodec.codec.encoder.lookahead.balance import chroma_qp_offset
-from segcodec.codec.encoder.lookahead.grouping import Run
+from segcodec.codec.encoder.lookahead.grouping import Run, is_frame_by_frame, key_interval
 from segcodec.codec.encoder.lookahead.planning import FramePlan, Lookahead
 from segcodec.codec.encoder.observer import NOBODY, Observer
 from segcodec.codec.encoder.rate.aim import Aim, Forecast, stored_size
@@ -57,11 +57,11 @@ def link_encoder(settings: EncoderSettings) -> None:
     link_packages("segcodec.kernels", *(f"segcodec.codec.{name}" for name in parts))
 
 
-def new_cap(settings: EncoderSettings, framing: float, key_framing: float) -> Cap | None:
+def new_cap(video: VideoFormat, settings: EncoderSettings, framing: float, key_framing: float) -> Cap | None:
     if not settings.max_rate:
         return None
-    low_delay = settings.gop == "low-delay"
-    return Cap(settings.max_rate, settings.buffer or settings.max_rate, framing, key_framing, low_delay)
+    interval = key_interval(video, settings) if is_frame_by_frame(settings) else None
+    return Cap(settings.max_rate, settings.buffer or settings.max_rate, framing, key_framing, interval)
 
 
 class RunEncoder:
@@ -86,7 +86,8 @@ class RunEncoder:
     def submit(self, run: Run, following: Run | None, on_frame: OnFrame, done: Batches) -> Batches:
         """`done` is what an earlier job made of the run, which the rate and the cap must hear of."""
         forecasts = _once(partial(self._forecasts, run, following))
-        cap = self.cap
+        if (cap := self.cap) and self.rate:
+            self.rate.most = cap.most
         aim = self.rate and self.rate.choose(lambda qp: cap.limited(forecasts(qp)) if cap else forecasts(qp))
         qp = aim.qp if aim else self.settings.qp
         if done:

@@ -47,7 +47,7 @@ def new_rate_control(
 def _new_cap(stream: Header, settings: EncoderSettings, at_once: bool) -> Cap | None:
     """A key frame also pays for the rest of the framing of a group that it cuts short."""
     framing = _frame_framing(stream.format, settings, at_once)
-    if cap := new_cap(settings, framing, _MARKER + _GROUP_FRAMING - framing):
+    if cap := new_cap(stream.format, settings, framing, _MARKER + _GROUP_FRAMING - framing):
         cap.pour_header(len(pack_header(stream)))
     return cap
 

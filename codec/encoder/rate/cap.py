@@ -20,6 +20,8 @@ _OWN_MARGIN = 1.1  # on the forecast of the frame in hand, as an overflow means 
 _LATER_MARGIN = 1.1
 _HEAVY = 0.25  # of the bucket: such a frame is coded again if its rise turns out to be wrong
 _WRONG = 2  # by so many QPs
+_RESTING = 0.25  # of the bucket: how full rate control may keep it
+_HASTE = 5  # more than that counts so many times as much as other debts
 _KEY = -1  # in place of a layer
 
 
@@ -35,9 +37,14 @@ class Coming:
 class Cap:
     """What it has learnt is forgotten at each key frame, so a resumed job needs only the earlier sizes."""
 
-    def __init__(self, kbps: float, kbit: float, framing: float, key_framing: float, low_delay: bool) -> None:
-        """The framings are the bytes beside each frame and its size, and those added to a key frame."""
-        self._framing, self._key_framing, self._low_delay = framing, key_framing, low_delay
+    def __init__(
+        self, kbps: float, kbit: float, framing: float, key_framing: float, key_interval: int | None
+    ) -> None:
+        """The framings are the bytes beside each frame and its size, and those added to a key frame.
+
+        `key_interval` is None unless nothing can be seen ahead, and 0 if no key frame is ever due.
+        """
+        self._framing, self._key_framing, self._interval = framing, key_framing, key_interval
         self._level = self._time = self._capacity = 0.0
         self.change(kbps, kbit)
         self.blanks = 0
@@ -65,12 +72,18 @@ class Cap:
 
     def limited(self, forecasts: Sequence[Forecast]) -> list[Forecast]:
         """For rate control, which should not set bytes aside for a group that cannot have them."""
+        if self._interval is not None:  # a frame's forecast then also stands for those after it
+            return list(forecasts)
         limited = []
         for each in forecasts:
             sizes = np.minimum(each.by_frame, max(self._capacity, 1))
             most = max(self._capacity, 1) + self._rate * each.seconds
             limited.append(replace(each, by_frame=sizes * np.minimum(most / sum(sizes), 1)))
         return limited
+
+    def most(self, seconds: float) -> float:
+        """The bytes that so long may take, if the bucket is to have room for the frames that need it."""
+        return self._rate * seconds - _HASTE * (self._level - _RESTING * self._capacity)
 
     def pour_header(self, size: int) -> None:
         self._level += size
@@ -93,8 +106,10 @@ class Cap:
         if is_key:
             self._sums.clear()
             self._past.clear()
+            self._key, self._since_key = own, -1
+        self._since_key += 1
         self._drain(own.time)
-        later = self._like_the_last(own) if self._low_delay else coming[1:]
+        later = coming[1:] if self._interval is None else self._like_the_last(own)
         step = self._least_step(own.sizes * self._gain(own.layer), later)
         while True:
             yield float(RISES[step])
@@ -143,7 +158,10 @@ class Cap:
         else:
             peers = (past[place::-LOW_DELAY_PERIOD] for place in range(-LOW_DELAY_PERIOD, 0))
             period = [(some[0].layer, np.minimum(some[0].sizes, some[-1].sizes)) for some in peers]
-        return [Coming(own.time + gap * n, *each) for n, each in enumerate(2 * period, 1)] if gap else []
+        period *= 2
+        if 0 <= (due := (self._interval or 0) - self._since_key - 1) < len(period):
+            period[due] = _KEY, self._key.sizes
+        return [Coming(own.time + gap * n, *each) for n, each in enumerate(period, 1)] if gap else []
 
     def _least_step(self, own: np.ndarray, later: Sequence[Coming]) -> int:
         """The least of RISES that, given to every frame, has the bucket run empty before it overflows."""

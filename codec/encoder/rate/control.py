@@ -24,6 +24,10 @@ Forecasts = Callable[[float], list[Forecast]]  # of a group and, if it is known,
 Payloads = Callable[[], Sequence[bytes]]  # waits until a group is coded
 
 
+def _unlimited(seconds: float) -> float:
+    return math.inf
+
+
 class RateControl(ABC):
     """Call `choose` and then `expect` for each group in turn, and `settle` at the end.
 
@@ -38,6 +42,7 @@ class RateControl(ABC):
         self.costs: list[GroupCost] | None = None  # given a list, it keeps them for a second pass
         # By index, for the key frames that open groups lead up to. A resumed job codes one of them again.
         self.key_qps: dict[int, float] = {}
+        self.most: Callable[[float], float] = _unlimited  # the bytes that a cap allows in so many seconds
         self._pending = deque[tuple[Aim, Payloads]]()
         self._allowed = self._debt = 0.0  # the bytes that the groups so far might take, and took beyond that
         self._frames, self._seconds, self._is_surprised = 0, 0.0, False
@@ -184,8 +189,9 @@ class FrameByFrame(RateControl):
         self._note(own)
         gain = (self._taken + 1) / (self._expected + 1)
         self._debt = max(self._debt, -self._share(self._savings))
-        debt, share = self._coming_debt(gain), self._share(HORIZON * sum(self._gaps) / len(self._gaps))
-        wanted = _within_swing(share - debt, share, debt)
+        seconds = HORIZON * sum(self._gaps) / len(self._gaps)
+        debt, share = self._coming_debt(gain), self._share(seconds)
+        wanted = _within_swing(min(share - debt, self.most(seconds)), share, debt)
         sizes = gain * (own.by_frame[0] + sum(self._recent) * (HORIZON - 1) / len(self._recent))
         self._qp = solve(lambda qp: own.size_at(qp, sizes), wanted)
         return Aim(own, self._qp, gain * own.size_at(self._qp))
