@@ -63,6 +63,7 @@ CASES = (
     Case("carphone", "carphone_pristine.mp4", "random-access", 0, 33, (0, 0, 176, 144)),
     Case("bikes", "bikes.mp4", "random-access", 80, 17, (192, 64, 256, 144)),
     Case("bunny", "bigbuckbunny.mp4", "low-delay", 20, 9, (320, 240, 256, 192)),
+    Case("bunny-720p", "bigbuckbunny.mp4", "random-access", 60, 5, (0, 0, 1280, 720)),
 )
 
 

@@ -47,10 +47,11 @@ def test_the_tables_are_as_they_were_frozen():
     assert sorted(found.values()) == sorted(frozen)
 
 
-def test_they_cover_every_tool_network_and_pixel_format():
+def test_they_cover_every_frozen_tool_network_and_pixel_format():
     headers = [read_info(path).header for path in FOLDER.glob("*.sgc")]
     assert len(headers) == len(HASHES)
-    assert all({tool in header.tools for header in headers} == {True, False} for tool in Tool)
+    frozen = [tool for tool in Tool if tool <= Tool.LOSSLESS]  # the later ones come with version 2
+    assert all({tool in header.tools for header in headers} == {True, False} for tool in frozen)
     assert {number for header in headers for number in header.networks} == {*SHIPPED, read_model(MODEL).id}
     assert len({(header.format.chroma, header.format.depth) for header in headers}) == 20
 

@@ -29,6 +29,7 @@ from segcodec.kernels.flow import (
     warp_offsets,
 )
 from segcodec.kernels.interpolate import (
+    FINE_TAPS,
     LONG_TAPS,
     PHASES,
     PRECISE_BITS,
@@ -38,12 +39,15 @@ from segcodec.kernels.interpolate import (
     blend_edge,
     blend_ramp,
     interpolate,
+    interpolate_finely,
     interpolate_roughly,
 )
 from segcodec.kernels.plane import LANES
 
 each_filter = pytest.mark.parametrize(
-    ("kernel", "taps"), [(interpolate, LONG_TAPS), (interpolate_roughly, SHORT_TAPS)], ids=["long", "short"]
+    ("kernel", "taps"),
+    [(interpolate_finely, FINE_TAPS), (interpolate, LONG_TAPS), (interpolate_roughly, SHORT_TAPS)],
+    ids=["fine", "long", "short"],
 )
 each_tile = pytest.mark.parametrize(("width", "height"), list(product((8, 16), (8, 16))))
 PRECISE_LIMIT = 32000
@@ -111,9 +115,10 @@ def test_blending(kind, depth):
             out, a + rounded_shift((b - a) * ((start + x * step_x + y * step_y) >> 8).clip(0, 64), 6)
         )
         out, (across, down) = scratch_block(a), random.integers(65, size=(2, 64), dtype=np.int32)
-        blend_edge(out, scratch_block(b), min(width, LANES), height, across, down)
+        limit = random.choice([1 << 12, 40])
+        blend_edge(out, scratch_block(b), min(width, LANES), height, across, down, limit)
         shares = (across[x] * down[y] >> 6) * (x < LANES)
-        assert_block(out, scratch_block(a + rounded_shift((b - a) * shares, 6)))
+        assert_block(out, scratch_block(a + rounded_shift((b - a).clip(-limit, limit) * shares, 6)))
 
 
 def offsets_of(warp):

@@ -62,6 +62,24 @@ def test_motion_fields_find_a_known_shift(right, down, depth):
         assert np.mean(errors <= step) > 0.9
 
 
+def test_far_motion_is_followed_through_a_frame_between():
+    scene = (0.5 + gaussian_filter(np.random.default_rng(0).normal(size=(64, 400)), 1.2)).clip(0, 0.99) * 256
+
+    def found(follows):
+        frames = [source_of(time, scene[:, 6 * time :][:, :250], 8) for time in range(17)]
+
+        def motion(own, other):
+            middle = (own + other) // 2
+            if follows and abs(own - other) > 1:
+                motion(middle, own), motion(middle, other)
+                return frames[own].motion(frames[other], frames[middle])
+            return frames[own].motion(frames[other])
+
+        return (motion(16, 0).vectors[:, :8] == (16 * 96, 0)).all(axis=2).mean()
+
+    assert found(True) > 0.9 and found(False) < 0.1
+
+
 def test_a_fields_errors_are_the_sad_at_its_vectors():
     samples, others = random_samples("extreme", (2, 32, 48), 12)
     reference, tile = source_of(0, others, 12), scratch_block()

@@ -16,12 +16,14 @@ from segcodec.codec.format.state import Block, Cursor, Mode, Motion
 from segcodec.codec.format.tables import Tables
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.block import PLANES_AREA, register_block
+from segcodec.codec.recon.inter.bilateral import refine_block, refined_motion
 from segcodec.codec.recon.inter.candidates import (
     merge_candidates,
     scale_vector,
     temporal_vector,
     vector_predictors,
 )
+from segcodec.codec.recon.inter.fits import fit_vectors
 from segcodec.codec.recon.inter.motion import cell_motion
 from segcodec.codec.recon.inter.prediction import predict_inter
 from segcodec.codec.recon.inter.warps import Candidate, subblock_candidates
@@ -151,6 +153,51 @@ def test_optical_flow_corrects_a_vector_that_is_a_little_off():
     block, wanted = block_of(32, 32, 32, 32, Mode.MERGE), shifted_texture(32, 32, 32, 32)
     refined, plain = (prediction_error(middle_frame(tools, velocity), block, wanted) for tools in (tool, 0))
     assert refined < plain / 2
+
+
+@pytest.mark.parametrize("size", [(8, 8), (32, 16), (64, 64)], ids=str)
+@pytest.mark.parametrize("velocity", [(0.3, 0), (-0.2, 0.25)], ids=str)
+def test_bilateral_refinement_finds_motion_that_a_merged_pair_lacks(velocity, size):
+    frame, block, motion = (
+        middle_frame(Tool.BILATERAL, velocity),
+        block_of(32, 32, *size, Mode.MERGE),
+        Motion(),
+    )
+    wanted = shifted_texture(*size, 32, 32)
+    plain = prediction_error(frame, block, wanted)
+    refine_block(frame, block)
+    assert block.refined and prediction_error(frame, block, wanted) < plain / 2
+    refined_motion(motion, frame, block, 0, 0)
+    assert_allclose(motion.vector, np.outer((-16 * ORDER, 16 * ORDER), velocity), 0, 6)
+
+
+def test_it_leaves_alone_a_pair_that_agrees_and_vectors_that_were_coded():
+    for velocity, mode in [((0, 0), Mode.MERGE), ((0.3, 0), Mode.VECTOR)]:
+        block = block_of(32, 32, 32, 32, mode)
+        refine_block(middle_frame(Tool.BILATERAL, velocity), block)
+        assert not block.refined
+
+
+@pytest.mark.parametrize("flow", [0, Tool.BDOF])
+@pytest.mark.parametrize(
+    ("x", "y", "velocity"), [(0, 32, (2, 0)), (96, 96, (0, -1.5)), (96, 0, (1, 1))], ids=str
+)
+def test_a_prediction_from_beyond_a_references_border_is_left_out(x, y, velocity, flow):
+    motion = Motion(vector=np.outer((-16 * ORDER, 16 * ORDER), velocity))
+    block, wanted = block_of(x, y, 32, 32, motion=motion), shifted_texture(32, 32, x, y)
+    mended, plain = (
+        prediction_error(middle_frame(tool | flow, velocity), block, wanted) for tool in (Tool.BORDERS, 0)
+    )
+    assert mended < plain / (2 if all(velocity) else 20)  # in a corner, some samples are in neither
+
+
+def test_vectors_fit_best_with_their_true_signs():
+    frame = middle_frame(Tool.REORDER, (0.25, -0.125))
+    frame.picture.planes[0] = plane_of(shifted_texture(SIDE, SIDE).round())
+    block = block_of(32, 32, 16, 16, motion=past((0, 0)), difference=[[4, 2, 0, 0, 0, 0], [0] * 6])
+    fit_vectors(with_blocks(frame, []), block)
+    fits = block.fits.vectors
+    assert np.argmin(fits[0, 0]) == 2 and fits[0].all() and not fits[1].any()  # x is negated, and y is not
 
 
 def wedge_shares(block, shift=0):

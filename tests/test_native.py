@@ -165,7 +165,7 @@ print(*sys.modules, *(unit.name for unit in Unit.defined if unit.entry))
 """
     names = run_python("-c", script, sample_stream[1]).split()
     assert "segcodec.codec.walk:code_unit" in names
-    unwanted = ("segcodec.codec.encoder", "segcodec.kernels.transform:forward", "numba", "torch")
+    unwanted = ("segcodec.codec.encoder", "segcodec.kernels.temporal", "numba", "torch")
     assert not [name for name in names if name.startswith(unwanted)]
 
 
