@@ -52,7 +52,7 @@ def input_count(side: int) -> int:
 
 
 MAX_INPUTS = input_count(16)
-_GRID = 17 * 32  # rows of 16 cells, with room for reading past them
+_GRID = 16 * LANES  # the most cells, which is also room to read a smaller grid in whole runs
 
 
 class Layer(Record):
@@ -79,8 +79,8 @@ class Scene(Record):
     left: int
     depth: int
     noise: int  # about the error that quantisation leaves, in samples; at least 1
-    clues: I16 = embed(CLUES)  # from 0 to ONE
-    error: int  # a mean error of the guesses, in samples
+    clues: I16 = embed(CLUES)  # about the guesses, from 0 to ONE
+    error: int  # the mean error of the best match's probes, in samples
     guesses: I16 = embed(GUESSES_AREA)  # scratch blocks
     # What `describe` adds.
     mean: int
@@ -229,7 +229,7 @@ def _between(place: Vector, shift: int, last: int) -> tuple[Vector, Vector, Vect
 
 
 @inline
-def _cell_row(cells: I16, side: int, before: Vector, after: Vector, share: Vector, shift: int) -> Vector:
+def _cell_row(cells: I16, before: Vector, after: Vector, share: Vector, shift: int) -> Vector:
     row = convert(load(cells, LANES), np.int32)
     return permute(row, before) * ((2 << shift) - share) + permute(row, after) * share if shift else 2 * row
 
@@ -243,7 +243,7 @@ def blend(out: I16, scene: Scene, cells: I16, gates: I16, side: int) -> None:
     for x in range(0, scene.width, LANES):
         before, after, share = _between(lane_numbers(np.int32, LANES) + x, shift_x, last_x)
         for y in range(last_y + 1):
-            store(rows + y * LANES, _cell_row(cells + y * side, side, before, after, share, shift_x))
+            store(rows + y * LANES, _cell_row(cells + y * side, before, after, share, shift_x))
         for y in range(scene.height):
             upper, lower, part = _between(y, shift_y, last_y)
             own = (

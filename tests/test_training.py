@@ -1,25 +1,29 @@
 import numpy as np
 import pytest
+import torch
 from clips import real_clip, write_clip
 from safetensors.numpy import load_file
 from streams import encoded
 
 from segcodec.codec import VideoFormat
 from segcodec.codec.encoder import sequence
+from segcodec.codec.format.intra import LAYER_NAMES, LAYER_PARTS, SIDES, Role
 from segcodec.codec.format.tables import PARTS, Tables
 from segcodec.codec.syntax.model import HIDDEN_BITS, HIDDEN_LIMIT, TRACE_COLUMNS, WEIGHT_BITS
-from segcodec.codec.training import alf
+from segcodec.codec.training import alf, intra
 from segcodec.codec.training.corpus import Corpus
+from segcodec.codec.training.intra_samples import Group
 from segcodec.codec.training.mixer import fit_mixer
 from segcodec.codec.weights import load_weights, weights_path
+from segcodec.kernels.learned import GUESSES, ONE, input_count
 from segcodec.kernels.transform import MATRIX_BITS
 
 
-@pytest.mark.parametrize("part", ["entropy", "secondary", "alf", "partition"])
+@pytest.mark.parametrize("part", ["entropy", "secondary", "alf", "intra", "partition"])
 def test_training_writes_tables_like_the_shipped_ones_and_leaves_those_alone(segcodec, tmp_path, part):
     (tmp_path / "clips").mkdir()
     write_clip(tmp_path / "clips" / "one.y4m", *real_clip(5, VideoFormat(64, 64)))
-    shipped = f"{Tables().id}/{part}" if part in PARTS else part
+    shipped = part if part == "partition" else Tables().name_of(part)
     before = weights_path(shipped).read_bytes()
     segcodec("train", part, "clips", "-o", "new.safetensors")
     tables = load_file(tmp_path / "new.safetensors")
@@ -75,3 +79,29 @@ def test_flat_clips_are_refused(segcodec, tmp_path):
         tmp_path / "flat.y4m", format, [tuple(np.zeros(each, np.uint8) for each in format.plane_shapes)] * 2
     )
     assert "no detail" in segcodec("train", "alf", "flat.y4m", "-o", "out", status=1).stderr
+
+
+def test_an_intra_network_learns_and_its_integers_follow_its_floats():
+    random, side = np.random.default_rng(0), SIDES[Role.SMALL]
+    inputs = random.normal(0, ONE, (4000, input_count(side))).astype(np.int16)
+    inputs[:, 4:] = 0
+    cells = random.normal(0, 40, (len(inputs), 1 + GUESSES, side * side)).astype(np.int16)
+    own = inputs[:, :1] * random.choice([-0.25, 0.25], side * side)  # a picture that one neighbour scales
+    cells[:, 0] = np.round(0.75 * cells[:, 2] + own * 20 / ONE)
+    scales = np.tile(np.float32([0.2, 4]), (len(inputs), 1))
+    group = Group((side, side), scales, np.zeros((len(inputs), 4, 4), np.float32), inputs, cells)
+    torch.manual_seed(0)
+    twin = intra.Twin(side, 64)
+    intra.fit(twin, [intra.Shape(group, side)], 200, rate=0.02)
+    tensors, values = intra.export(twin, Role.SMALL), inputs.astype(int)
+
+    def layer(name):
+        weights, bias, shifts = (tensors[f"small/{name}/{part}"].astype(int) for part in LAYER_PARTS)
+        return (values @ weights.T + bias) >> shifts
+
+    for name in LAYER_NAMES[:-2]:
+        values = layer(name).clip(0)
+    assert np.abs(layer("gates")[:, :GUESSES] / ONE - [0, 0.75, 0]).mean() < 0.03
+    assert np.abs(layer("cells") - own).mean() < 0.15 * np.abs(own).mean()
+    exact = twin.cells(twin(torch.from_numpy(inputs) / ONE)).detach().numpy() * ONE
+    assert np.abs(layer("cells") - exact).mean() < 0.03 * np.abs(exact).mean()

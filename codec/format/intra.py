@@ -16,6 +16,9 @@ class IntraKind(enum.IntEnum):
     COPY = 2  # from elsewhere in the picture
 
 
+DISTANCE_CONTEXTS = 8
+
+
 class IntraContext(enum.IntEnum):
     """From `Context.INTRA_CHOICE`."""
 
@@ -26,7 +29,7 @@ class IntraContext(enum.IntEnum):
     LEVEL = 11  # whether it has no y
     UPRIGHT = 12  # or no x
     ACROSS = 13
-    DOWN = 21
+    DOWN = ACROSS + DISTANCE_CONTEXTS
 
 
 class IntraHint(enum.IntEnum):
@@ -38,7 +41,7 @@ class IntraHint(enum.IntEnum):
     LEARNED_CHROMA = 16
 
 
-INTRA_CONTEXTS = IntraContext.DOWN + 8
+INTRA_CONTEXTS = IntraContext.DOWN + DISTANCE_CONTEXTS
 INTRA_HINTS = IntraHint.LEARNED_CHROMA + 1
 
 

@@ -1,6 +1,6 @@
 """Intra modes."""
 
-from segcodec.codec.format.intra import IntraChoice, IntraContext, IntraHint, IntraKind
+from segcodec.codec.format.intra import DISTANCE_CONTEXTS, IntraChoice, IntraContext, IntraHint, IntraKind
 from segcodec.codec.format.modes import ChromaMode, is_modelled
 from segcodec.codec.format.state import Block, FrameState, Mode, Tree, above_of, block_covering, left_of, uses
 from segcodec.codec.format.tools import Tool
@@ -101,7 +101,7 @@ def _code_direction(coder: Coder, block: Block, ranking: Ranking) -> None:
 @inline
 def _code_distance(coder: Coder, context: int, order: int, value: int) -> int:
     """A number that is not zero."""
-    size = 1 + code_golomb(coder, Context.INTRA_CHOICE + context, 8, order, abs(value) - 1)
+    size = 1 + code_golomb(coder, Context.INTRA_CHOICE + context, DISTANCE_CONTEXTS, order, abs(value) - 1)
     return -size if code_bits(coder, 1, value < 0) else size
 
 

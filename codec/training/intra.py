@@ -1,7 +1,6 @@
 """Training the intra networks, on the blocks that the encoder really makes of pictures."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from segcodec.codec.encoder.search.residual import KNEES
+from segcodec.codec.errors import SegcodecError
 from segcodec.codec.format.intra import LAYER_NAMES, LAYER_PARTS, SIDES, Role
 from segcodec.codec.training.corpus import Corpus
 from segcodec.codec.training.intra_samples import Group, collect_samples
@@ -18,6 +18,7 @@ from segcodec.kernels.transform import MATRIX_BITS, Basis, basis_matrix
 
 EXCERPTS = 8  # of each clip
 BATCH = 2048
+MOST_EPOCHS = 50  # so that a few clips are not learned by heart
 RATE = 4e-3
 DECAY = 0.05
 DETAIL_COST = 0.5  # in bits, of an error worth one bit that is finer than the cells
@@ -108,15 +109,13 @@ def batch_cost(twin: Twin, shapes: list[Shape]) -> Tensor:
     return torch.stack(costs).sum() / len(inputs)
 
 
-def fit(twin: Twin, shapes: list[Shape], steps: int, rate: float = RATE) -> Iterator[float]:
+def fit(twin: Twin, shapes: list[Shape], steps: int, rate: float = RATE) -> None:
     optimiser = Soap(twin.parameters(), DECAY)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 50, 1 - step / steps)
         optimiser.zero_grad()
-        cost = batch_cost(twin, shapes)
-        cost.backward()
+        batch_cost(twin, shapes).backward()
         optimiser.step()
-        yield cost.item()
 
 
 def _quantise(layer: nn.Module, outputs: int) -> tuple[np.ndarray, ...]:
@@ -140,12 +139,26 @@ def export(twin: Twin, role: Role) -> dict[str, np.ndarray]:
     }
 
 
+def _train_network(role: Role, groups: list[Group]) -> dict[str, np.ndarray]:
+    """Empties `groups` as it goes, as they are large."""
+    count, recipe = sum(len(group.inputs) for group in groups), RECIPES[role]
+    if count == 0:
+        raise SegcodecError(f"the clips have no detail that gives {role.name.lower()} blocks to learn from")
+    twin, shapes = Twin(SIDES[role], recipe.width), []
+    while groups:
+        shapes.append(Shape(groups.pop(0), SIDES[role]))
+    fit(twin, shapes, min(recipe.steps, math.ceil(MOST_EPOCHS * count / BATCH)))
+    return export(twin, role)
+
+
 def train(corpus: Corpus) -> dict[str, np.ndarray]:
-    torch.manual_seed(0)
     tensors: dict[str, np.ndarray] = {}
-    for role, groups in collect_samples(corpus, EXCERPTS).items():
-        twin = Twin(SIDES[role], RECIPES[role].width)
-        for _ in fit(twin, [Shape(group, SIDES[role]) for group in groups], RECIPES[role].steps):
-            pass
-        tensors |= export(twin, role)
+    precision = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("medium")
+    torch.manual_seed(0)
+    try:
+        for role, groups in collect_samples(corpus, EXCERPTS).items():
+            tensors |= _train_network(role, groups)
+    finally:
+        torch.set_float32_matmul_precision(precision)
     return tensors

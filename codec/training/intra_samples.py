@@ -8,9 +8,9 @@ import numpy as np
 from segcodec.codec.encoder.observer import Observer
 from segcodec.codec.encoder.search.guidance import Guidance, cell_weights
 from segcodec.codec.encoder.writing import counted_bits
-from segcodec.codec.format.intra import SIDES, Role
+from segcodec.codec.format.intra import SIDES, IntraKind, Role
 from segcodec.codec.format.state import CTU, Block, FrameState, Tree, first_block
-from segcodec.codec.recon.intra.guesses import luma_role, show_chroma, show_luma
+from segcodec.codec.recon.intra.guesses import NETWORK_SIDES, luma_role, show_chroma, show_luma
 from segcodec.codec.recon.intra.neighbours import block_samples, gather_edges, prepare_guide
 from segcodec.codec.syntax.coder import Coder
 from segcodec.codec.training.corpus import Corpus, Excerpt
@@ -24,10 +24,10 @@ from segcodec.kernels.plane import BLOCK_AREA, STRIDE
 from segcodec.kernels.vector import clip, copy_items, scratch, sqrt, store
 
 CROP = (448, 448)
-FRAMES = 3  # of a clip, from which one is taken
 FINER = 2  # QPs, as key frames are coded below the user's
-VARIANTS = 4  # of each block: itself, and then other shapes at its corner
-CHEAP = 0.15  # bits a sample. A dearer picture gives a smaller share of its variants, as BD-rate is relative
+VARIANTS = 3  # of each block: itself, and then other shapes at its corner
+CHEAP = 0.3  # bits a sample. A dearer picture gives fewer of its variants, as BD-rate is relative
+LOST_SHARE = 0.35  # of those, for a block that the installed networks did not win
 _SHAPES = 9
 _PICTURES = GUESSES + 1  # the source, and each guess
 _CELLS = 16 * 16
@@ -64,7 +64,7 @@ def _take_sample(
     sample: Sample, scene: Scene, frame: FrameState, guidance: Guidance, block: Block, plane: int
 ) -> None:
     sample.role = Role.CHROMA if plane else luma_role(block)
-    side, planes = 16 if sample.role == Role.LARGE else 8, guidance.source.planes
+    side, planes = NETWORK_SIDES[sample.role], guidance.source.planes
     shift_x, shift_y = cell_shift(scene.width, side), cell_shift(scene.height, side)
     sample.rows, sample.columns = scene.height >> shift_y, scene.width >> shift_x
     weight = cell_weights(guidance, frame, plane, block.x, block.y)[0]
@@ -134,9 +134,9 @@ def _sample_unit(samples: Sample, frame: FrameState, guidance: Guidance, index: 
     return count
 
 
-def _one_picture(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
+def _turned(excerpt: Excerpt, random: np.random.Generator) -> Excerpt:
     """Sometimes upside down or transposed."""
-    planes, down = excerpt.frames[random.integers(len(excerpt.frames))], random.choice([1, 1, -1])
+    (planes,), down = excerpt.frames, random.choice([1, 1, -1])
     turned = random.random() < 0.4
     frame = tuple(np.ascontiguousarray(plane[::down].T if turned else plane[::down]) for plane in planes)
     return replace(excerpt, frames=[frame], video=VideoFormat(*frame[0].shape[::-1]), qp=excerpt.qp - FINER)
@@ -152,7 +152,11 @@ def collect_samples(corpus: Corpus, rounds: int) -> dict[Role, list[Group]]:
         share = (CHEAP * frame.width * frame.height / max(counted_bits(frame), 1)) ** 0.6
         for index, count in enumerate(counts):
             luck = random.integers(_SHAPES, size=(count, VARIANTS), dtype=np.uint8)
-            luck[np.arange(VARIANTS) + random.random((count, 1)) > share * VARIANTS] = _SHAPES
+            blocks = columns(frame.blocks)[1 + index * frame.unit_blocks :][:count]
+            choices = blocks["intra"][:, None]
+            won = (choices["kind"] == IntraKind.LEARNED) | choices["learned_chroma"]
+            wanted = VARIANTS * share * np.where(won, 1, LOST_SHARE)
+            luck[np.arange(VARIANTS) + random.random((count, 1)) > wanted] = _SHAPES
             taken += _sample_unit(samples[taken], frame, guidance, index, luck)
         table = columns(samples)[:taken]
         keys = np.stack([table["role"], table["rows"], table["columns"]], axis=1)
@@ -168,8 +172,8 @@ def collect_samples(corpus: Corpus, rounds: int) -> dict[Role, list[Group]]:
             )
             found[role, rows, across].append(parts)
 
-    for excerpt in corpus.excerpts(FRAMES, rounds, shares=(1.0,), crop=CROP):
-        _one_picture(excerpt, random).encode("intra", Observer(before_writing=observe))
+    for excerpt in corpus.excerpts(1, rounds, shares=(1.0,), crop=CROP):
+        _turned(excerpt, random).encode("intra", Observer(before_writing=observe))
     groups: dict[Role, list[Group]] = {role: [] for role in Role}
     for role, rows, across in sorted(found):
         arrays = map(np.concatenate, zip(*found.pop((role, rows, across)), strict=True))

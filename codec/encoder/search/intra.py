@@ -4,7 +4,7 @@ import numpy as np
 
 from segcodec.codec.encoder.search.counting import header_bits
 from segcodec.codec.encoder.search.intra_copies import find_copies
-from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual
+from segcodec.codec.encoder.search.residual import ANY_TRANSFORM, ONLY_DCT, choose_residual, improve_residual
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import (
     Search,
@@ -45,6 +45,8 @@ from segcodec.kernels.plane import BLOCK_AREA, STRIDE, copy_block
 from segcodec.kernels.vector import clear_items, scratch
 
 PRONOUNCED = 200  # a CDEF variance from which a cell's direction is trusted
+LEARNED_FAVOUR = 0.88  # of its estimate: other modes are the luckiest of many, and code worse than they look
+MODE_WEIGHT = 1.5  # of a mode's bits beside an estimate, which overstates differences
 COPIES = 8  # of the matches, those that are estimated
 DIRECTION_MARGIN = 1.3  # for a direction's estimated cost
 
@@ -72,8 +74,10 @@ def _estimate_block(search: Search, survey: _Survey, prediction: I16) -> None:
     """Lists the survey's block, and then clears its choice."""
     block = survey.block
     predict_luma(prediction, search.frame, block, survey.edges)
-    cost = estimated_cost(search, block, 0, prediction) + _luma_mode_bits(search, survey, block)
-    add_to_shortlist(survey.shortlist, block, cost)
+    cost = estimated_cost(search, block, 0, prediction) + MODE_WEIGHT * _luma_mode_bits(search, survey, block)
+    add_to_shortlist(
+        survey.shortlist, block, cost * (LEARNED_FAVOUR if block.intra.kind == IntraKind.LEARNED else 1.0)
+    )
     block.direction = PLANAR
     clear_items(block.intra, 1)
 
@@ -148,21 +152,44 @@ def _survey_directions(search: Search, survey: _Survey, ceiling: float) -> bool:
             _estimate(search, survey, direction)
     centres = scratch(np.int64, 3)
     for step in range(2, 0, -1):
-        count = min(shortlist.count, 3, search.effort.directions)
+        count = 0
+        for place in range(min(shortlist.count, 3)):
+            listed = shortlist.blocks[place]
+            if listed.intra.kind == IntraKind.DIRECTION and listed.direction > DC:
+                centres[count] = listed.direction
+                count += 1
         for place in range(count):
-            centres[place] = shortlist.blocks[place].direction
-        for place in range(count):
-            if centres[place] > DC:
-                _estimate(search, survey, max(centres[place] - step, 2))
-                _estimate(search, survey, min(centres[place] + step, DIRECTIONS - 1))
+            _estimate(search, survey, max(centres[place] - step, 2))
+            _estimate(search, survey, min(centres[place] + step, DIRECTIONS - 1))
     return shortlist.costs[0] <= ceiling
 
 
 @inline
-def _plane_cost(search: Search, trial: Trial, plane: int, transforms: int, tries: int) -> float:
-    cost = error_cost(search, trial.block, plane, trial.prediction + plane * BLOCK_AREA)
-    cost += choose_residual(search, trial, plane, transforms, tries)
+def _plane_cost(search: Search, trial: Trial, plane: int, change: float) -> float:
+    """`change` is what its residual makes."""
+    cost = error_cost(search, trial.block, plane, trial.prediction + plane * BLOCK_AREA) + change
     return cost + search.coder.costs[coded_context(trial.block, plane)][trial.block.residual[plane].count > 0]
+
+
+@inline
+def _contenders(shortlist: Shortlist) -> int:
+    count = 1
+    while count < shortlist.count and shortlist.costs[count] < DIRECTION_MARGIN * shortlist.costs[0]:
+        count += 1
+    return count
+
+
+@unit
+def _try_luma(search: Search, survey: _Survey, place: int) -> float:
+    """Codes a listed block with its most promising transform."""
+    trial = search.leaf.trial
+    block, trial.block = trial.block, survey.shortlist.blocks[place]
+    if block.intra.kind == IntraKind.LEARNED:
+        copy_block(trial.prediction, STRIDE, survey.learned, STRIDE, block.width, block.height)
+    else:
+        predict_luma(trial.prediction, search.frame, block, survey.edges)
+    cost = _plane_cost(search, trial, 0, choose_residual(search, trial, 0, ANY_TRANSFORM, 1))
+    return cost + _luma_mode_bits(search, survey, block)
 
 
 @unit
@@ -187,24 +214,17 @@ def _choose_luma(search: Search, blank: Block, known: Block, ceiling: float) -> 
         _estimate_learned(search, survey)
     elif not _survey_directions(search, survey, ceiling):
         return NEVER
-    best, winner, count = NEVER, 0, 1
-    while count < shortlist.count and shortlist.costs[count] < DIRECTION_MARGIN * shortlist.costs[0]:
-        count += 1
-    # Each direction gets its most promising transform, and the winner then gets more.
-    for turn in range(count + (count > 1)):
-        final = turn == count or count == 1
-        if turn == count and winner == count - 1 and search.effort.transforms == 1:
-            break
-        trial.block = shortlist.blocks[winner if final else turn]
-        if trial.block.intra.kind == IntraKind.LEARNED:
-            copy_block(trial.prediction, STRIDE, survey.learned, STRIDE, blank.width, blank.height)
-        else:
-            predict_luma(trial.prediction, frame, trial.block, survey.edges)
-        cost = _plane_cost(search, trial, 0, ANY_TRANSFORM, search.effort.transforms if final else 1)
-        cost += _luma_mode_bits(search, survey, trial.block)
-        if cost < best or final:
-            best, winner = cost, turn
-    return best
+    best, winner = NEVER, 0
+    for place in range(_contenders(shortlist) - 1, -1, -1):  # so the likely winner is left in the trial
+        cost = _try_luma(search, survey, place)
+        if cost < best:
+            best, winner = cost, place
+    if winner:
+        _try_luma(search, survey, winner)
+    if search.effort.transforms == 1:
+        return best
+    change = improve_residual(search, trial, 0, ANY_TRANSFORM, search.effort.transforms)
+    return _plane_cost(search, trial, 0, change) + _luma_mode_bits(search, survey, trial.block)
 
 
 @inline
@@ -233,24 +253,22 @@ def _choose_chroma(search: Search) -> float:
             cost = estimated_cost(search, block, 1, prediction + BLOCK_AREA)
             cost += estimated_cost(search, block, 2, prediction + 2 * BLOCK_AREA)
             add_to_shortlist(shortlist, block, cost + _chroma_mode_bits(search, block))
-    best, winner = NEVER, 0
-    for turn in range(shortlist.count + 1):
-        final = turn == shortlist.count
-        if final or shortlist.costs[turn] < DIRECTION_MARGIN * shortlist.costs[0]:
-            listed = shortlist.blocks[winner if final else turn]
-            block.chroma_mode, block.intra = listed.chroma_mode, listed.intra
-            if block.intra.learned_chroma:
-                for at in range(BLOCK_AREA, PLANES_AREA, BLOCK_AREA):
-                    copy_block(trial.prediction + at, STRIDE, learned + at, STRIDE, width, height)
-            else:
-                predict_chroma(trial.prediction, frame, block, edges, guide)
-            cost = _chroma_mode_bits(search, block)
-            for plane in range(1, 3):
-                cost += _plane_cost(
-                    search, trial, plane, ANY_TRANSFORM if final else ONLY_DCT, search.effort.transforms
-                )
-            if cost < best or final:
-                best, winner = cost, turn
+    best, winner, count = NEVER, 0, _contenders(shortlist)
+    for turn in range(count + 1 if count > 1 else 1):  # the last is the winner's, with every transform
+        final = turn == count or count == 1
+        listed = shortlist.blocks[winner if final else turn]
+        block.chroma_mode, block.intra = listed.chroma_mode, listed.intra
+        if block.intra.learned_chroma:
+            for at in range(BLOCK_AREA, PLANES_AREA, BLOCK_AREA):
+                copy_block(trial.prediction + at, STRIDE, learned + at, STRIDE, width, height)
+        else:
+            predict_chroma(trial.prediction, frame, block, edges, guide)
+        cost, transforms = _chroma_mode_bits(search, block), ANY_TRANSFORM if final else ONLY_DCT
+        for plane in range(1, 3):
+            change = choose_residual(search, trial, plane, transforms, search.effort.transforms)
+            cost += _plane_cost(search, trial, plane, change)
+        if cost < best or final:
+            best, winner = cost, turn
     return best
 
 

@@ -65,7 +65,7 @@ def scan_coded(matches: Matches, frame: FrameState, block: Block, samples: I16, 
 
 
 @unit
-def copy_plane(out: I16, frame: FrameState, block: Block, plane: int, x: int, y: int) -> bool:
+def copy_displaced(out: I16, frame: FrameState, block: Block, plane: int, x: int, y: int) -> bool:
     """Fills a scratch block, if the displacement is allowed when rounded down to the plane's samples."""
     shift_x, shift_y, planes = frame.shift_x[plane], frame.shift_y[plane], frame.picture.planes
     x, y, stride = x >> shift_x, y >> shift_y, planes[plane].stride

@@ -1,8 +1,10 @@
 """What the intra networks are shown: a block's neighbours, and three cheap guesses at it."""
 
+import enum
+
 import numpy as np
 
-from segcodec.codec.format.intra import Role
+from segcodec.codec.format.intra import SIDES, Role
 from segcodec.codec.format.state import MAX_QP, Block, FrameState, plane_size
 from segcodec.codec.recon.intra.copies import Area, highest_displacement, scan_coded
 from segcodec.codec.recon.intra.neighbours import block_samples, luma_direction
@@ -27,9 +29,26 @@ from segcodec.kernels.vector import clear_items, clip, load, local, log2, scratc
 
 # By QP, in 1/16 of a 10-bit sample.
 _NOISES = table(np.round(28 * 2 ** ((np.arange(MAX_QP + 1) - 12) / 6)))
+NETWORK_SIDES = table([SIDES[role] for role in Role])
 _SIDE_PROBES = 16
 _REACH_LEFT, _REACH_UP, _REACH_DOWN = 24, 16, 4  # of template matching, beyond the block's own size
 _RUNNERS_UP = 4
+
+
+class Clue(enum.IntEnum):
+    """What a luma network is told about its guesses."""
+
+    COHERENCE = 0
+    SHARE_ABOVE = 1  # of the gradients' energy
+    SHARE_ACROSS = 2
+    SLANT = 3
+    UNMATCHED = 4
+    LEAD = 5  # the best match's error over that of the next few
+    IN_LINE = 6  # whether it lies straight to the left or above
+    DISTANCE = 7
+
+
+_IS_RED, _IS_ANGULAR = 0, 1  # and a chroma network's clues
 
 
 @inline
@@ -68,8 +87,14 @@ def _guess_direction(scene: Scene, origin: I16, stride: int, edges: Edges) -> No
     both.xx, both.xy, both.yy = above.xx + left.xx, above.xy + left.xy, above.yy + left.yy
     direction, coherence = orientation(both)
     energy = both.xx + both.yy + 1
-    scene.clues[0], scene.clues[1] = coherence, ONE * (above.xx + above.yy) // energy
-    scene.clues[2], scene.clues[3] = ONE * both.xx // energy, (ONE + 2 * ONE * both.xy // energy) >> 1
+    scene.clues[Clue.COHERENCE], scene.clues[Clue.SHARE_ABOVE] = (
+        coherence,
+        ONE * (above.xx + above.yy) // energy,
+    )
+    scene.clues[Clue.SHARE_ACROSS], scene.clues[Clue.SLANT] = (
+        ONE * both.xx // energy,
+        (ONE + 2 * ONE * both.xy // energy) >> 1,
+    )
     direction = direction_along(direction, scene.width, scene.height) if coherence else PLANAR
     predict_intra(scene.guesses, edges, scene.width, scene.height, direction, True, scene.depth)
 
@@ -100,7 +125,7 @@ def _guess_matches(scene: Scene, frame: FrameState, block: Block, origin: I16, s
     if best == NO_MATCH:
         copy_block(second, STRIDE, scene.guesses, STRIDE, width, height)
         copy_block(third, STRIDE, scene.guesses, STRIDE, width, height)
-        scene.clues[4] = ONE
+        scene.clues[Clue.UNMATCHED] = ONE
         return
     x, y = displacement(best)
     copy_block(second, STRIDE, origin + y * stride + x, stride, width, height)
@@ -118,8 +143,11 @@ def _guess_matches(scene: Scene, frame: FrameState, block: Block, origin: I16, s
             store(third + y * STRIDE + x, (sums + 2) >> 2)
     x, y = displacement(best)
     scene.error = match_error(best) // matches.count
-    scene.clues[5] = ONE * (_RUNNERS_UP * match_error(best) + 1) // (errors + 1)
-    scene.clues[6], scene.clues[7] = ONE * (x == 0 or y == 0), ONE * log2(abs(x) + abs(y)) >> 3
+    scene.clues[Clue.LEAD] = ONE * (_RUNNERS_UP * match_error(best) + 1) // (errors + 1)
+    scene.clues[Clue.IN_LINE], scene.clues[Clue.DISTANCE] = (
+        ONE * (x == 0 or y == 0),
+        ONE * log2(abs(x) + abs(y)) >> 3,
+    )
 
 
 @unit
@@ -128,7 +156,7 @@ def show_luma(scene: Scene, frame: FrameState, block: Block, edges: Edges) -> No
     _start_scene(scene, frame, block, 0)
     _guess_direction(scene, origin, stride, edges)
     _guess_matches(scene, frame, block, origin, stride)
-    describe(scene, origin, stride, 16 if luma_role(block) == Role.LARGE else 8)
+    describe(scene, origin, stride, NETWORK_SIDES[luma_role(block)])
 
 
 @unit
@@ -148,7 +176,7 @@ def show_chroma(scenes: Scene, frame: FrameState, block: Block, edges: Edges, gu
     for plane in range(1, 3):
         scene = scenes[plane - 1]
         _start_scene(scene, frame, block, plane)
-        scene.clues[0], scene.clues[1] = ONE * (plane - 1), ONE * (direction > DC)
+        scene.clues[_IS_RED], scene.clues[_IS_ANGULAR] = ONE * (plane - 1), ONE * (direction > DC)
         predict_intra(
             scene.guesses + 2 * BLOCK_AREA,
             edges[plane - 1],
@@ -158,4 +186,4 @@ def show_chroma(scenes: Scene, frame: FrameState, block: Block, edges: Edges, gu
             False,
             frame.depth,
         )
-        describe(scene, u if plane == 1 else v, planes[1].stride, 8)
+        describe(scene, u if plane == 1 else v, stride, NETWORK_SIDES[Role.CHROMA])

@@ -5,7 +5,7 @@ import numpy as np
 from segcodec.codec.format.intra import IntraKind, Role
 from segcodec.codec.format.modes import ChromaMode, is_modelled
 from segcodec.codec.format.state import Block, FrameState, plane_size
-from segcodec.codec.recon.intra.copies import copy_plane
+from segcodec.codec.recon.intra.copies import copy_displaced
 from segcodec.codec.recon.intra.guesses import direction_along, luma_role, show_chroma, show_luma
 from segcodec.codec.recon.intra.neighbours import (
     block_samples,
@@ -42,7 +42,7 @@ def predict_luma(out: I16, frame: FrameState, block: Block, edges: Edges) -> Non
         show_luma(scene, frame, block, edges)
         predict_scene(out, scene, frame.intra_tables.networks[luma_role(block)])
         choice.direction = _apparent_direction(out, block.width, block.height)
-    elif choice.kind == IntraKind.DIRECTION or not copy_plane(out, frame, block, 0, choice.x, choice.y):
+    elif choice.kind == IntraKind.DIRECTION or not copy_displaced(out, frame, block, 0, choice.x, choice.y):
         predict_intra(out, edges, block.width, block.height, block.direction, True, frame.depth)
 
 
@@ -72,7 +72,7 @@ def predict_chroma(out: I16, frame: FrameState, block: Block, edges: Edges, guid
     copied = mode == ChromaMode.AS_LUMA and luma.kind == IntraKind.COPY
     for plane in range(1, 3):
         target = out + plane * BLOCK_AREA
-        if not (copied and copy_plane(target, frame, block, plane, luma.x, luma.y)):
+        if not (copied and copy_displaced(target, frame, block, plane, luma.x, luma.y)):
             predict_intra(target, edges[plane - 1], width, height, direction, False, frame.depth)
 
 
