@@ -40,9 +40,9 @@ WARPS = [(160, 0, 0, 160), (0, -200, 200, 0), (-90, 150, 60, 30)]
 def middle_frame(tools=0, velocity=(0, 0)):
     """Its references show the texture moving by `velocity` samples a frame. Its own is unmoved."""
     video = VideoFormat(SIDE, SIDE, "400")
-    frame = new_frame_state(video, Profile(tools, Tables()), False)
+    frame = new_frame_state(video, Profile(Tool(tools), Tables()), False)
     frame.picture.order, frame.reference_count, frame.picture.distances = ORDER, 1, [[ORDER], [-ORDER]]
-    frame.collocated = new_frame_state(video, Profile(tools, Tables()), False).picture
+    frame.collocated = new_frame_state(video, Profile(Tool(tools), Tables()), False).picture
     for side, distance in enumerate((ORDER, -ORDER)):
         samples = shifted_texture(SIDE, SIDE, *np.multiply(velocity, distance))
         frame.references[side][0].planes[0] = plane_of(samples.round())

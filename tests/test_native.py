@@ -141,7 +141,9 @@ def test_a_function_outside_the_dialect_is_named(run_sample, tmp_path):
 
 
 def encode_elsewhere(source, stream, **environment):
-    run_python("-m", "segcodec.cli", "encode", source, "-o", stream, "--qp", 24, **environment)
+    run_python(
+        "-m", "segcodec.cli", "encode", source, "-o", stream, "--qp", 24, "--preset", "slow", **environment
+    )
     return Path(stream).read_bytes()
 
 

@@ -135,7 +135,8 @@ def coded_footage(**options):
 
 @pytest.mark.parametrize("tool", [name for name in TOOL_NAMES if name != Aid.SCENECUT.name.lower()])
 def test_each_tool_can_be_switched_off(tool):
-    options = {"preset": "medium"} if tool in ("seda", "reorder", "sight", "taps") else {}
+    first = {"seda": "medium", "reorder": "medium", "taps": "medium", "sight": "slow"}
+    options = {"preset": first.get(tool, "fast")}
     options |= {"keyint": 8} if tool == "opengop" else {}
     assert coded_footage(disable=frozenset([tool]), **options)[0] != coded_footage(**options)[0]
 
@@ -180,6 +181,7 @@ def litter_new_memory(monkeypatch, seed):
     [
         ("420", 8, "random-access", "medium"),
         ("422", 12, "low-delay", "fast"),
+        ("422", 10, "random-access", "slow"),
         ("444", 10, "random-access", "fast"),
     ],
 )

@@ -43,7 +43,7 @@ def test_the_pictures(kind, depth):
 @pytest.mark.parametrize("gop", ["random-access", "low-delay", "intra"])
 def test_sight_saves_bits_on_footage(gop):
     format, frames = real_clip(3 if gop == "intra" else 9)
-    options = {"preset": "medium", "qp": 24, "gop": gop}
+    options = {"preset": "slow", "qp": 24, "gop": gop}
     header, groups, recon = encoded(frames, format, disable={"seda"}, **options)
     assert_same_frames(decoded(header, groups, 2), recon)
     _, blind, blind_recon = encoded(frames, format, disable={"seda", "sight"}, **options)
@@ -69,7 +69,7 @@ def test_the_signs_so_far_foretell_the_next_when_a_picture_sharpens():
         frames,
         format,
         Observer(before_writing=trace),
-        preset="medium",
+        preset="slow",
         qp=22,
         gop="low-delay",
         disable={"lic"},

@@ -22,6 +22,8 @@ class Effort(Record):
     intra_effort: int
     chroma_modes: int
     transforms: int  # transforms that are quantised, for a candidate that may win
+    estimated_merges: int  # from the top of the list
+    wedge_merges: int  # those that are paired for wedges, up to WEDGE_CANDIDATES
     merges: int  # merge candidates that are predicted in full
     refined_merges: int  # those from the top of the list whose estimates have the decoder's refinements
     refined_margin: float  # for their estimates without
@@ -42,29 +44,31 @@ _BY_PRESET = {  # fast, medium, slow, slower
     "key_split_depth": (2, 3, 3, 3),
     "split_depth": (0, 3, 3, 3),
     "gate_bits": (40, 20, 10, 4),
-    "least_odds": (-0.3, -0.6, -1.1, -2.2),
+    "least_odds": (-0.3, -0.3, -1.5, -2.2),
     "least_unsplit_odds": (-1.2, -1.2, -2.5, -4.0),
     "settled_bits": (60, 15, 10, 6),
     "quiet_splits": (0, 2, 2, 3),
     "ternary_margin": (0.98, 1.03, 1.05, 1.08),
     "deeper_margin": (1.08, 1.3, 1.4, 1.6),
-    "outlook": (0.65, 0.65, 0.5, 0.35),
+    "outlook": (0.65, 0.65, 0.45, 0.35),
     "directions": (2, 3, 5, 8),
     "intra_effort": (0, 1, 2, 3),
     "chroma_modes": (2, 2, 4, 5),
     "transforms": (1, 2, 3, 4),
+    "estimated_merges": (7, 8, 10, 10),
+    "wedge_merges": (4, 4, 6, 6),
     "merges": (2, 2, 4, 6),
     "refined_merges": (4, 4, 6, 10),
-    "refined_margin": (1.5, 1.5, 1.5, 1.8),
+    "refined_margin": (1.3, 1.3, 1.5, 1.8),
     "shortlist_margin": (1.04, 1.05, 1.12, 1.2),
     "transform_margin": (1.0, 1.0, 1.04, 1.08),
     "intra_margin": (1.15, 1.15, 1.35, 1.5),
     "motion_bits": (30, 30, 15, 8),
     "bi_rounds": (1, 1, 2, 3),
-    "precisions": (2, 4, 4, 4),
-    "affine_rounds": (1, 1, 2, 3),
-    "wiener_price": (0.009, 0.004, 0, 0),
-    "seda_price": (0, 0.0035, 0, 0),
+    "precisions": (4, 4, 4, 4),
+    "affine_rounds": (2, 2, 3, 4),
+    "wiener_price": (0.012, 0.006, 0, 0),
+    "seda_price": (0, 0.0045, 0, 0),
     "filter_effort": (0, 0, 1, 1),
 }
 PRESET_EFFORTS = {
@@ -74,16 +78,17 @@ PRESET_EFFORTS = {
 # A new tool is off until it is listed here.
 _FAST_TOOLS = (
     (Tool.MTT | Tool.CFL | Tool.MIXER)
-    | (Tool.LEARNED | Tool.DERIVED | Tool.COPY)
+    | (Tool.LEARNED | Tool.COPY)
     | (Tool.AFFINE | Tool.BDOF | Tool.AMVR | Tool.MMVD | Tool.WEDGE | Tool.OBMC | Tool.LIC)
     | (Tool.BILATERAL | Tool.BORDERS)
     | (Tool.TCQ | Tool.MTS | Tool.SECONDARY | Tool.TSKIP)
     | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)
 )
-_MEDIUM_TOOLS = (
-    _FAST_TOOLS | Tool.TAPS | Tool.REORDER | Tool.SIGHT
-)  # the last two make a decoder's parsing wait for samples
-PRESET_TOOLS = dict.fromkeys(PRESETS, _MEDIUM_TOOLS) | {"fast": _FAST_TOOLS}
+_MEDIUM_TOOLS = _FAST_TOOLS | Tool.TAPS | Tool.REORDER  # which makes a decoder's parsing wait for samples
+PRESET_TOOLS = dict.fromkeys(PRESETS, _MEDIUM_TOOLS | Tool.SIGHT) | {
+    "fast": _FAST_TOOLS,
+    "medium": _MEDIUM_TOOLS,
+}
 PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,), "slower": (2,)}  # the ids of their SEDA networks
 # By GOP mode, the layers that get the second of two networks: the frame in eight that the rest build on.
 LOW_LAYERS = {"random-access": 3, "low-delay": 2, "intra": 0}

@@ -29,13 +29,12 @@ class Tool(enum.IntFlag):
     MIXER = 1 << 17  # the network that refines each bin's probability
     SEDA = 1 << 18  # the attention network in the loop
     LOSSLESS = 1 << 19  # a different coder, which uses none of the others
-    LEARNED = 1 << 20  # intra prediction by a small network
-    DERIVED = 1 << 21  # intra directions that the decoder finds in the samples around a block
+    LEARNED = 1 << 20  # intra prediction by small networks
+    COPY = 1 << 21  # intra prediction by a block of the same picture
     TAPS = 1 << 22  # luma is interpolated by twelve taps, not eight
-    COPY = 1 << 23  # intra prediction by a block of the same picture
-    BILATERAL = 1 << 24  # a merged pair of vectors is moved, tile by tile, to where its predictions agree
-    BORDERS = 1 << 25  # of two predictions, one that lies outside its reference is left out
-    SIGHT = 1 << 26  # the mixer is told what the prediction and the samples around a block look like
+    BILATERAL = 1 << 23  # a merged pair of vectors is moved, tile by tile, to where its predictions agree
+    BORDERS = 1 << 24  # of two predictions, one that lies outside its reference is left out
+    SIGHT = 1 << 25  # the mixer is told what the prediction and the samples around a block look like
 
 
 class Aid(enum.IntFlag):

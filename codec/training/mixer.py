@@ -42,7 +42,8 @@ BATCH = 2048
 EPOCHS = 8
 LEARNING_RATE = 4e-3
 DECAY = 0.08  # of the weights, for each unit of learning rate
-BLIND = 8  # one bin in so many is learnt without its sight, as the search counts it
+# By turns, the hints that a bin is learnt with: all, the search's, or those of a stream without sight.
+_LIMITS = table([EMBEDDINGS] * 4 + [Hint.SEEN_SIZE] + [Hint.MERGE_FIT] * 3)
 HELD_OUT = 0.05  # the last share of the bins is only measured
 _CEILING = HIDDEN_LIMIT / (1 << HIDDEN_BITS)
 _BITS = table(-np.log2(SQUASH / ONE), np.float32)
@@ -95,7 +96,7 @@ def _learn_batch(twins: Twin, bins: I16, order: I64, count: int, rate: float) ->
     for number in range(count):
         for line in range(0, TRACE_COLUMNS, 32):
             prefetch(bins + order[min(number + 4, count - 1)] * TRACE_COLUMNS + line)
-        limit = Hint.SEEN_SIZE if rate and number % BLIND == 0 else EMBEDDINGS
+        limit = _LIMITS[number & 7] if rate else EMBEDDINGS
         bits += _learn_bin(twins[0], twins[1], bins + order[number] * TRACE_COLUMNS, limit)
     values, slopes = reinterpret(twins[0], np.float32), reinterpret(twins[1], np.float32)
     means, squares = reinterpret(twins[2], np.float32), reinterpret(twins[3], np.float32)

@@ -28,7 +28,7 @@ from segcodec.kernels.dense import MAX_DEGREE, VALUE_BITS, WEIGHT_BITS, WIDTH
 from segcodec.kernels.native.functions import unit
 from segcodec.kernels.native.memory import I16, I64, columns
 
-EXCERPTS = 2
+EXCERPTS = 1
 FRAMES_PER_STEP = 12
 EPOCHS = 12
 LEARNING_RATE = 3e-3

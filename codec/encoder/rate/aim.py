@@ -114,6 +114,5 @@ class Aim:
             qp = fine + (coarse - fine) * math.log(large / self.size) / math.log(large / small)
         else:
             qp = solve(self.forecast.size_at, self.forecast.size_at(self.qp) * self.size / size)
-        if moves := abs(qp - self.qp) > 1 / 16:
-            self.qp = round(16 * qp) / 16
-        return moves
+        moved, self.qp = abs(qp - self.qp) > 1 / 16, round(16 * qp) / 16
+        return moved

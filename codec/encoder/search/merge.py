@@ -75,12 +75,11 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
     shortlist = empty_shortlist(
         scratch(Shortlist, 1), search.effort.merges if fresh else (search.effort.merges + 1) >> 1
     )
-    search.leaf.merge_count, search.leaf.warp_count = (
-        list_merges(search.leaf.merges, search.cursor, blank),
-        0,
-    )
+    count = list_merges(search.leaf.merges, search.cursor, blank)
+    search.leaf.merge_count, search.leaf.warp_count = min(count, search.effort.estimated_merges), 0
     costs = scratch(np.float64, MERGE_CANDIDATES)
     block[0], lowest = blank, NEVER
+    refined = search.effort.refined_merges if fresh or known.mode == Mode.MERGE else 0
     for index in range(search.leaf.merge_count):
         block.mode, block.candidate[0] = Mode.MERGE, index
         costs[index] = _merged_cost(search, block)
@@ -88,7 +87,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
     for index in range(search.leaf.merge_count):
         block.candidate[0], block.motion, cost = index, search.leaf.merges[index], costs[index]
         block.refined = False
-        if index < search.effort.refined_merges and cost < search.effort.refined_margin * lowest:
+        if index < refined and cost < search.effort.refined_margin * lowest:
             refine_block(frame, block)
             if block.refined or follows_flow(frame, block.motion):
                 cost = _full_estimate(search, block)
@@ -103,7 +102,7 @@ def try_merges(search: Search, blank: Block, known: Block) -> None:
     ):
         search.leaf.warp_count = subblock_candidates(search.leaf.warps, frame, blank)
         _list_subblocks(search, shortlist, blank)
-    count = min(search.leaf.merge_count, WEDGE_CANDIDATES)
+    count = min(search.leaf.merge_count, search.effort.wedge_merges)
     if may_use_wedge(frame, blank) and count > 1 and (fresh or known.mode == Mode.WEDGE):
         predictions = scratch(np.int16, _WEDGE_PREDICTIONS)
         for index in range(count):

@@ -21,7 +21,7 @@ from segcodec.kernels.interpolate import average_blocks
 from segcodec.kernels.native.functions import inline, unit
 from segcodec.kernels.native.memory import I16
 from segcodec.kernels.plane import BLOCK_AREA, STRIDE
-from segcodec.kernels.vector import local, same, scratch
+from segcodec.kernels.vector import local, reinterpret, same, scratch
 
 
 @inline
@@ -103,12 +103,18 @@ def _predict_area(out: I16, frame: FrameState, block: Block, motion: Motion, are
 
 @inline
 def _predict_refined(out: I16, frame: FrameState, block: Block, planes: int) -> None:
-    tile, motion = local(Area), local(Motion)
+    """Predicts runs of tiles that move alike."""
+    run, motion = local(Area), local(Motion)
     for y in range(0, block.height, TILE):
-        for x in range(0, block.width, TILE):
-            refined_motion(motion, frame, block, x, y)
-            set_area(tile, block.x + x, block.y + y, min(block.width, TILE), min(block.height, TILE))
-            _predict_area(out, frame, block, motion, tile, planes)
+        partings, start = reinterpret(block.partings[y // TILE][0], np.int16), 0
+        for x in range(TILE, block.width + TILE, TILE):
+            if x >= block.width or partings[x // TILE] != partings[start // TILE]:
+                refined_motion(motion, frame, block, start, y)
+                set_area(
+                    run, block.x + start, block.y + y, min(x, block.width) - start, min(block.height, TILE)
+                )
+                _predict_area(out, frame, block, motion, run, planes)
+                start = x
 
 
 @unit
