@@ -85,10 +85,8 @@ _FAST_TOOLS = (
     | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)
 )
 _MEDIUM_TOOLS = _FAST_TOOLS | Tool.TAPS | Tool.REORDER  # which makes a decoder's parsing wait for samples
-PRESET_TOOLS = dict.fromkeys(PRESETS, _MEDIUM_TOOLS | Tool.SIGHT) | {
-    "fast": _FAST_TOOLS,
-    "medium": _MEDIUM_TOOLS,
-}
+_SLOW_TOOLS = _MEDIUM_TOOLS | Tool.SIGHT | Tool.INFILL  # which take a decoder too long for `medium`
+PRESET_TOOLS = {"fast": _FAST_TOOLS, "medium": _MEDIUM_TOOLS, "slow": _SLOW_TOOLS, "slower": _SLOW_TOOLS}
 PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,), "slower": (2,)}  # the ids of their SEDA networks
 # By GOP mode, the layers that get the second of two networks: the frame in eight that the rest build on.
 LOW_LAYERS = {"random-access": 3, "low-delay": 2, "intra": 0}

@@ -35,6 +35,7 @@ class Tool(enum.IntFlag):
     BILATERAL = 1 << 23  # a merged pair of vectors is moved, tile by tile, to where its predictions agree
     BORDERS = 1 << 24  # of two predictions, one that lies outside its reference is left out
     SIGHT = 1 << 25  # the mixer is told what the prediction and the samples around a block look like
+    INFILL = 1 << 26  # LEARNED also serves the intra blocks of other frames than key frames
 
 
 class Aid(enum.IntFlag):

@@ -134,7 +134,8 @@ def _code_displacement(coder: Coder, choice: IntraChoice, left: IntraChoice, abo
 @inline
 def may_learn(frame: FrameState) -> bool:
     """A header may also name a set of tables that has no networks."""
-    return uses(frame, Tool.LEARNED) and frame.intra_tables.networks.side > 0
+    is_wanted = uses(frame, Tool.LEARNED) and (frame.is_key or uses(frame, Tool.INFILL))
+    return is_wanted and frame.intra_tables.networks.side > 0
 
 
 @inline
