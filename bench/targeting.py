@@ -27,6 +27,7 @@ _SLOPE = 0.12  # by so much, until two QPs have been tried
 _START = 28.0, 93.0  # a QP, and its usual score
 _CLOSE = 1.5  # QPs over which the slope is trusted
 _TRIES = 5
+_NEAR = 0.5  # points
 
 Open = Callable[[], AbstractContextManager[Video]]
 
@@ -108,6 +109,19 @@ def _search(
     return qp, slope, (tried, loss)
 
 
+def _confirmed(
+    loss_at: Callable[[float], float], wanted: float, qp: float, slope: float
+) -> tuple[float, float]:
+    """The best QP that was really tried, and its loss. A short video's score does not fall smoothly."""
+    misses: dict[float, float] = {}
+    while qp not in misses and len(misses) < 2 * _TRIES:
+        misses[qp] = abs(math.exp(loss_at(qp)) - math.exp(wanted))
+        if misses[qp] > _NEAR:
+            qp = _limited(qp + (wanted - loss_at(qp)) / slope / math.sqrt(len(misses)))
+    qp = min(misses, key=misses.__getitem__)
+    return qp, loss_at(qp)
+
+
 def qp_for_vmaf(
     opened: Open,
     score: float,
@@ -139,4 +153,7 @@ def qp_for_vmaf(
         if settings != settings.quick:
             qp = _limited(qp + (wanted - gap - loss) / slope)
     qp, slope, (tried, loss) = _search(partial(narrow, settings), wanted - gap, qp, slope)
+    if sampler.is_short:
+        qp, loss = _confirmed(partial(narrow, settings), wanted, qp, slope)
+        return qp, _TOP - math.exp(loss)
     return qp, min(_TOP - math.exp(loss + gap + slope * (qp - tried)), 100)

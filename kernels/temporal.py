@@ -5,7 +5,7 @@ import numpy as np
 from segcodec.kernels.distortion import sse
 from segcodec.kernels.motion_field import TILE_AREA, Field, displaced_tile
 from segcodec.kernels.native.functions import unit
-from segcodec.kernels.native.memory import Record
+from segcodec.kernels.native.memory import F32, Record
 from segcodec.kernels.plane import LANES, STRIDE, Plane, sample_at
 from segcodec.kernels.vector import convert, load, scratch, splat, store
 
@@ -24,6 +24,7 @@ class Blend(Record):
     depth: int
     tolerance: float
     block_share: float  # of the block's mean square error, beside the sample's own
+    emphasis: F32  # for each 16x16 luma cell, what divides the tolerance
 
 
 @unit
@@ -35,6 +36,8 @@ def filter_temporally(out: Plane, plane: Plane, neighbours: Neighbour, count: in
     for block in range(grid.rows * grid.across):
         left, top = block % grid.across * width, block // grid.across * height
         own = sample_at(plane, left, top)
+        row, column = block // grid.across * grid.size >> 4, block % grid.across * grid.size >> 4
+        tolerance = blend.tolerance / blend.emphasis[row * (grid.across * grid.size + 15 >> 4) + column]
         for y in range(height):
             store(sums + LANES * y, splat(np.float32, LANES, 0))
             store(weights + LANES * y, splat(np.float32, LANES, 1))
@@ -45,8 +48,8 @@ def filter_temporally(out: Plane, plane: Plane, neighbours: Neighbour, count: in
             displaced_tile(tile, neighbour.plane, x, y, width, height, blend.depth, False)
             mean_error = sse(own, plane.stride, tile, STRIDE, width, height) / (width * height)
             floor, slope = (
-                1 + blend.block_share * mean_error / blend.tolerance,
-                (1 - blend.block_share) / blend.tolerance,
+                1 + blend.block_share * mean_error / tolerance,
+                (1 - blend.block_share) / tolerance,
             )
             for y in range(height):
                 gap = convert(

@@ -111,12 +111,14 @@ def test_the_temporal_filter_is_a_weighted_mean(shift_x, shift_y, kind, depth):
     samples, *others = random_samples(kind, (3, 3 * height, 5 * width), depth)
     steps = np.random.default_rng(0).integers(-9, 10, (2, 3, 5, 2))
     blend = Blend(shift_x=shift_x, shift_y=shift_y, depth=depth, tolerance=4.0**depth / 4, block_share=0.6)
+    blend.emphasis = emphasis = np.array([[1, 2, 0.5], [4, 1, 0.25]], np.float32)
     out = filtered(samples, others, 16 * steps << [shift_x, shift_y], strengths, blend)
     for row, column in np.ndindex(3, 5):
         corner = np.array([column * width, row * height])
         own = moved(samples, *corner, width, height).astype(float)
         gaps = [moved(others[n], *corner + steps[n, row, column], width, height) - own for n in range(2)]
         errors = 0.6 * np.square(gaps).mean(axis=(1, 2), keepdims=True) + 0.4 * np.square(gaps)
+        errors *= emphasis[row // 2, column // 2]
         weights = strengths[:, None, None] / (1 + errors / blend.tolerance) ** 2
         expected = own + (weights * gaps).sum(axis=0) / (1 + weights.sum(axis=0))
         assert_allclose(moved(out, *corner, width, height), expected, 0, 0.51)
@@ -126,5 +128,6 @@ def test_the_temporal_filter_removes_noise_along_fractional_motion():
     random, shifts = np.random.default_rng(0), np.array([(0, 0), (0.5, -0.25), (-1.25, 0.75), (0.75, 1.5)])
     samples, *others = (shifted_texture(48, 48, *-each) + random.normal(0, 8, (48, 48)) for each in shifts)
     vectors = np.tile(16 * shifts[1:, None, None], (1, 6, 6, 1))
-    out = filtered(samples, others, vectors, [1.0] * 3, Blend(depth=10, tolerance=1e4, block_share=0.5))
+    blend = Blend(depth=10, tolerance=1e4, block_share=0.5, emphasis=np.ones(9, np.float32))
+    out = filtered(samples, others, vectors, [1.0] * 3, blend)
     assert rms((out - shifted_texture(48, 48))[8:-8, 8:-8]) < 0.6 * 8

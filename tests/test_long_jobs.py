@@ -89,7 +89,7 @@ def test_rate_control_resumes_after_chunks_of_several_groups(tmp_path):
 
 
 def test_a_key_frame_that_took_several_attempts_is_resumed_at_its_last_qp(tmp_path, monkeypatch):
-    settings, repeats, try_again = settings_with(keyint=12, bitrate=25), [], Aim.try_again
+    settings, repeats, try_again = settings_with(keyint=12, bitrate=12), [], Aim.try_again
     monkeypatch.setattr(Aim, "try_again", lambda *given: (repeats.append(try_again(*given)), repeats[-1])[1])
     with pytest.raises(ZeroDivisionError):
         encode(FRAMES[:14], FORMAT, tmp_path / "out.sgc", settings, on_finish=lambda: 1 / 0)

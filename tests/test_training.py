@@ -6,7 +6,7 @@ from safetensors.numpy import load_file
 from streams import encoded
 
 from segcodec.codec import VideoFormat
-from segcodec.codec.encoder import sequence
+from segcodec.codec.encoder import runs
 from segcodec.codec.format.intra import LAYER_NAMES, LAYER_PARTS, SIDES, Role
 from segcodec.codec.format.tables import PARTS, Tables
 from segcodec.codec.syntax.model import HIDDEN_BITS, HIDDEN_LIMIT, TRACE_COLUMNS, WEIGHT_BITS
@@ -42,7 +42,7 @@ def test_trained_wiener_tables_mend_the_picture_that_they_were_trained_on(tmp_pa
 
     def errors(number, tables):
         """By plane, of a key frame coded with these tables. Whatever is made of a set is cached by its id."""
-        monkeypatch.setattr(sequence, "TABLE_IDS", (number,))
+        monkeypatch.setattr(runs, "TABLE_IDS", (number,))
         monkeypatch.setattr(Tables, "__getitem__", lambda _, part: (shipped | {"alf": tables})[part])
         (recon,) = encoded(excerpt.frames, excerpt.video, qp=excerpt.qp, preset=excerpt.preset)[2]
         return np.array(

@@ -7,7 +7,7 @@ import numpy as np
 from segcodec.codec.weights import load_weights, weights_path
 
 TABLE_IDS = (1, 2)  # each has a folder in codec/weights, with the parts that differ from the set before
-PARTS = ("entropy", "secondary", "alf")
+PARTS = ("entropy", "secondary", "intra", "alf")
 
 
 @dataclass(frozen=True)

@@ -157,17 +157,13 @@ class Lookahead:
         offsets = [
             qp_offsets(importance[slot.order])
             if slot.order in importance
-            else self._fixed_offset(slot) + qp_offsets(self._emphasis(run.known[slot.order]))
+            else self._fixed_offset(slot) + qp_offsets(run.known[slot.order].cell_emphasis)
             for slot in slots
         ]
         if self.settings.tune == "ssim":
             for slot, cells in zip(slots, offsets, strict=True):
                 cells += masking_offsets(run.known[slot.order].plane(0), self.propagation.depth)
         return offsets
-
-    def _emphasis(self, source: Source) -> np.ndarray:
-        """How much each 16x16 cell matters in itself."""
-        return np.ones(self.grid, np.float32) if source.emphasis is None else source.emphasis
 
     def _filter(self, source: Source, layer: int, around: list[Source]) -> None:
         cuts = [each.index for each in around if each.is_cut]
@@ -179,7 +175,7 @@ class Lookahead:
     def _importance(self, window: list[Run], luma: _Luma) -> dict[int, np.ndarray]:
         """By order, for each 16x16 cell: how many frames' worth of quality depend on it."""
         importance = {
-            order: self._emphasis(source).copy() for run in window for order, source in run.known.items()
+            order: source.cell_emphasis.copy() for run in window for order, source in run.known.items()
         }
 
         def links(run: Run, slot: Slot) -> list[tuple[int, Field, np.ndarray]]:
@@ -208,7 +204,7 @@ class Lookahead:
             share, importance[slot.order] = np.minimum(inherited, 1) * np.float32(TUNING.persistence), ones
             for _ in range(TUNING.low_delay_heirs[slot.layer]):
                 importance[slot.order] = 1 + share * importance[slot.order]
-            importance[slot.order] = importance[slot.order] * self._emphasis(source)
+            importance[slot.order] = importance[slot.order] * source.cell_emphasis
         return importance
 
     def _fixed_offset(self, slot: Slot) -> float:

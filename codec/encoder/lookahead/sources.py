@@ -60,6 +60,13 @@ class Source:
         return self.filtered or picture_of(map(self.plane, range(len(self.frame))))
 
     @property
+    def cell_emphasis(self) -> np.ndarray:
+        """`emphasis`, or ones."""
+        if self.emphasis is not None:
+            return self.emphasis
+        return np.ones((-(-self.video.height // 16), -(-self.video.width // 16)), np.float32)
+
+    @property
     def pyramid(self) -> list[Plane]:
         """Luma halved at least once, the largest first."""
         return self._recent.get((self.index, "pyramid"), self._halve)

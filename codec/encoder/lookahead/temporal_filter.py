@@ -33,6 +33,7 @@ def filtered_picture(
             shift_x=shift_x, shift_y=shift_y, depth=source.depth, block_share=TUNING.filter_block_share
         )
         blend.tolerance = tolerance / (TUNING.chroma_weight if plane else 1)
+        blend.emphasis = source.cell_emphasis
         filter_temporally(picture.planes[plane], source.plane(plane), neighbours, len(others), blend)
         extend_borders(picture.planes[plane])
 
