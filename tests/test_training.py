@@ -36,6 +36,7 @@ def test_training_writes_tables_like_the_shipped_ones_and_leaves_those_alone(seg
 
 
 def test_trained_wiener_tables_mend_the_picture_that_they_were_trained_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(alf, "FRAMES", 1)  # or the picture would be animated
     corpus = Corpus([write_clip(tmp_path / "one.y4m", *real_clip(1))])
     trained, (excerpt,) = alf.train(corpus), corpus.excerpts(alf.FRAMES, alf.EXCERPTS)
     shipped = {part: Tables()[part] for part in PARTS}
