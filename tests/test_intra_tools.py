@@ -62,7 +62,7 @@ def test_copies_halve_the_size_of_text():
 
 def test_the_networks_predict_much_of_real_footage():
     format, frames = real_clip(1)
-    header, groups, recon, (state,) = watched(frames, format, qp=30)
+    header, groups, recon, (state,) = watched(frames, format, qp=30, preset="medium")
     blocks = blocks_of(state)
     luma, chroma = (blocks["intra"][blocks["tree"] == tree] for tree in (Tree.LUMA, Tree.CHROMA))
     assert (luma["kind"] == IntraKind.LEARNED).mean() > 0.3
@@ -72,7 +72,7 @@ def test_the_networks_predict_much_of_real_footage():
 
 def test_a_header_may_ask_for_networks_that_its_tables_lack():
     format, frames = real_clip(1, VideoFormat(64, 64))
-    header, groups, _ = encoded(frames, format)
+    header, groups, _ = encoded(frames, format, preset="medium")
     assert len(decoded(replace(header, tables=1), groups)) == 1
 
 

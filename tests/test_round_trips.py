@@ -135,7 +135,10 @@ def coded_footage(**options):
 
 @pytest.mark.parametrize("tool", [name for name in TOOL_NAMES if name != Aid.SCENECUT.name.lower()])
 def test_each_tool_can_be_switched_off(tool):
-    first = {"seda": "medium", "reorder": "medium", "taps": "medium", "sight": "slow", "infill": "slow"}
+    first = dict.fromkeys(["seda", "reorder", "taps", "learned"], "medium") | {
+        "sight": "slow",
+        "infill": "slow",
+    }
     options = {"preset": first.get(tool, "fast")}
     options |= {"keyint": 8} if tool == "opengop" else {}
     assert coded_footage(disable=frozenset([tool]), **options)[0] != coded_footage(**options)[0]

@@ -77,14 +77,14 @@ PRESET_EFFORTS = {
 }
 # A new tool is off until it is listed here.
 _FAST_TOOLS = (
-    (Tool.MTT | Tool.CFL | Tool.MIXER)
-    | (Tool.LEARNED | Tool.COPY)
+    (Tool.MTT | Tool.CFL | Tool.COPY | Tool.MIXER)
     | (Tool.AFFINE | Tool.BDOF | Tool.AMVR | Tool.MMVD | Tool.WEDGE | Tool.OBMC | Tool.LIC)
     | (Tool.BILATERAL | Tool.BORDERS)
     | (Tool.TCQ | Tool.MTS | Tool.SECONDARY | Tool.TSKIP)
     | (Tool.DEBLOCK | Tool.CDEF | Tool.ALF | Tool.SEDA)
 )
-_MEDIUM_TOOLS = _FAST_TOOLS | Tool.TAPS | Tool.REORDER  # which makes a decoder's parsing wait for samples
+# The last of these makes a decoder's parsing wait for samples.
+_MEDIUM_TOOLS = _FAST_TOOLS | Tool.LEARNED | Tool.TAPS | Tool.REORDER
 _SLOW_TOOLS = _MEDIUM_TOOLS | Tool.SIGHT | Tool.INFILL  # which take a decoder too long for `medium`
 PRESET_TOOLS = {"fast": _FAST_TOOLS, "medium": _MEDIUM_TOOLS, "slow": _SLOW_TOOLS, "slower": _SLOW_TOOLS}
 PRESET_MODELS = {"fast": (), "medium": (1, 2), "slow": (2,), "slower": (2,)}  # the ids of their SEDA networks

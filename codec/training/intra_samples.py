@@ -172,7 +172,7 @@ def collect_samples(corpus: Corpus, rounds: int) -> dict[Role, list[Group]]:
             )
             found[role, rows, across].append(parts)
 
-    for excerpt in corpus.excerpts(1, rounds, shares=(1.0,), crop=CROP):
+    for excerpt in corpus.excerpts(1, rounds, shares=(0.0, 1.0), crop=CROP):
         _turned(excerpt, random).encode("intra", Observer(before_writing=observe))
     groups: dict[Role, list[Group]] = {role: [] for role in Role}
     for role, rows, across in sorted(found):
