@@ -112,14 +112,14 @@ def _search(
 def _confirmed(
     loss_at: Callable[[float], float], wanted: float, qp: float, slope: float
 ) -> tuple[float, float]:
-    """The best QP that was really tried, and its loss. A short video's score does not fall smoothly."""
+    """The best QP that was really tried, and its score. A small video's does not fall smoothly."""
     misses: dict[float, float] = {}
     while qp not in misses and len(misses) < 2 * _TRIES:
         misses[qp] = abs(math.exp(loss_at(qp)) - math.exp(wanted))
         if misses[qp] > _NEAR:
             qp = _limited(qp + (wanted - loss_at(qp)) / slope / math.sqrt(len(misses)))
     qp = min(misses, key=misses.__getitem__)
-    return qp, loss_at(qp)
+    return qp, _TOP - math.exp(loss_at(qp))
 
 
 def qp_for_vmaf(
@@ -140,20 +140,24 @@ def qp_for_vmaf(
         raise SegcodecError("a VMAF takes the place of a bit rate, and of lossless coding")
     # A cap would hold back a sample, with its key frame, far more than the whole.
     settings = replace(settings, max_rate=None, buffer=None)
-    sampler, wanted, slope, gap = _Sampler(opened, weights, on_frame), _loss(score), _SLOPE, 0.0
+    sampler, wanted, slope = _Sampler(opened, weights, on_frame), _loss(score), _SLOPE
     qp = _limited(_START[0] + (wanted - _loss(_START[1])) / slope)
 
     @cache
     def narrow(own: EncoderSettings, qp: float) -> float:
         return sampler.narrow(replace(own, qp=qp))
 
-    if not sampler.is_short:
-        _, slope, (qp, loss) = _search(partial(narrow, settings.quick), wanted, qp, slope)
-        gap = sampler.wide(replace(settings.quick, qp=qp)) - loss
-        if settings != settings.quick:
-            qp = _limited(qp + (wanted - gap - loss) / slope)
-    qp, slope, (tried, loss) = _search(partial(narrow, settings), wanted - gap, qp, slope)
+    @cache
+    def wide(qp: float) -> float:
+        return sampler.wide(replace(settings.quick, qp=qp))
+
     if sampler.is_short:
-        qp, loss = _confirmed(partial(narrow, settings), wanted, qp, slope)
-        return qp, _TOP - math.exp(loss)
+        qp, slope, _ = _search(partial(narrow, settings), wanted, qp, slope)
+        return _confirmed(partial(narrow, settings), wanted, qp, slope)
+    _, slope, (qp, loss) = _search(partial(narrow, settings.quick), wanted, qp, slope)
+    if settings == settings.quick:
+        return _confirmed(wide, wanted, qp, slope)
+    gap = wide(qp) - loss
+    qp = _limited(qp + (wanted - gap - loss) / slope)
+    qp, slope, (tried, loss) = _search(partial(narrow, settings), wanted - gap, qp, slope)
     return qp, min(_TOP - math.exp(loss + gap + slope * (qp - tried)), 100)
