@@ -12,8 +12,8 @@ from segcodec.kernels.vector import (
     lane_numbers,
     load,
     load_rows,
+    long_division,
     scratch,
-    select,
     splat,
     store,
     store_rows,
@@ -99,9 +99,5 @@ def attend_to_neighbours(
 
 @inline
 def _quotient(sums: Vector, weights: Vector) -> Vector:
-    """Rounded, by long division into 12 bits."""
-    rest, result = sums + (weights >> 1), sums * 0
-    for bit in range(11, -1, -1):
-        fits = rest >= weights << bit
-        rest, result = select(fits, rest - (weights << bit), rest), select(fits, result | 1 << bit, result)
-    return result
+    """Rounded, in 12 bits."""
+    return long_division(sums + (weights >> 1), weights, 12)

@@ -16,6 +16,7 @@ from segcodec.kernels.vector import (
     lane_numbers,
     load,
     load_rows,
+    long_division,
     low,
     madd,
     odds,
@@ -106,16 +107,9 @@ def _window_sums(bands: I32) -> Vector:
 
 @inline
 def _quotient(dividend: Vector, divisor: Vector) -> Vector:
-    """Rounded down, and limited to six bits and a sign, which long division finds for all lanes at once."""
+    """Rounded down, and limited to six bits and a sign."""
     sign = dividend >> 63
-    rest, quotient = dividend ^ sign, sign & 0
-    for bit in range(5, -1, -1):
-        fits = rest >> bit >= divisor
-        rest, quotient = (
-            select(fits, rest - (divisor << bit), rest),
-            select(fits, quotient | 1 << bit, quotient),
-        )
-    return convert(quotient ^ sign, np.int32)
+    return convert(long_division(dividend ^ sign, divisor, 6) ^ sign, np.int32)
 
 
 @inline

@@ -243,6 +243,17 @@ def eighth_octaves(value: int) -> int:
 
 
 @inline
+def long_division(dividend: Vector, divisor: Vector, bits: int) -> Vector:
+    """Of lanes that are not negative, all at once: rounded down, and limited to so many bits."""
+    rest, quotient = dividend, dividend & 0
+    for bit in range(bits - 1, -1, -1):
+        fits = rest >> bit >= divisor
+        rest = select(fits, rest - (divisor << bit), rest)
+        quotient = select(fits, quotient | 1 << bit, quotient)
+    return quotient
+
+
+@inline
 def pair(first: int, second: int) -> int:
     """Two 16-bit factors, as `madd` takes them."""
     return (first & 0xFFFF) | (second << 16)

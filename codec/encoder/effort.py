@@ -19,7 +19,7 @@ class Effort(Record):
     deeper_margin: float  # for a binary split, before the quad split of a small node is tried
     outlook: float  # a split is dropped when even this share of the unsplit cost for its other parts loses
     directions: int  # intra directions that are coded in earnest
-    intra_effort: int
+    copies_footage: bool  # whether copies are sought for sharp footage too, beside drawings
     chroma_modes: int
     transforms: int  # transforms that are quantised, for a candidate that may win
     estimated_merges: int  # from the top of the list
@@ -32,7 +32,6 @@ class Effort(Record):
     intra_margin: float  # for the estimated cost of intra prediction in an inter frame
     motion_bits: float  # vectors are not searched for a skipped block that costs less
     bi_rounds: int
-    precisions: int
     affine_rounds: int
     filter_effort: int
     # What a decoder's time on a whole frame must gain, as a share of the frame's `anchor_size`.
@@ -52,7 +51,7 @@ _BY_PRESET = {  # fast, medium, slow, slower
     "deeper_margin": (1.08, 1.3, 1.4, 1.6),
     "outlook": (0.65, 0.65, 0.45, 0.35),
     "directions": (2, 3, 5, 8),
-    "intra_effort": (0, 1, 2, 3),
+    "copies_footage": (False, False, True, True),
     "chroma_modes": (2, 2, 4, 5),
     "transforms": (1, 2, 3, 4),
     "estimated_merges": (7, 8, 10, 10),
@@ -65,7 +64,6 @@ _BY_PRESET = {  # fast, medium, slow, slower
     "intra_margin": (1.15, 1.15, 1.35, 1.5),
     "motion_bits": (30, 30, 15, 8),
     "bi_rounds": (1, 1, 2, 3),
-    "precisions": (4, 4, 4, 4),
     "affine_rounds": (2, 2, 3, 4),
     "wiener_price": (0.012, 0.006, 0, 0),
     "seda_price": (0, 0.0045, 0, 0),

@@ -55,6 +55,11 @@ def group_positions(width: int, height: int) -> I16:
 
 
 @inline
+def coefficient_count(width: int, height: int) -> int:
+    return min(width, MAX_FREQUENCIES) * min(height, MAX_FREQUENCIES)
+
+
+@inline
 def scan_position(groups: I16, index: int) -> int:
     return groups[index >> 4] + IN_GROUP[index & 15]
 

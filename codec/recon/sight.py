@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from segcodec.codec.format.scan import coefficient_count
 from segcodec.codec.format.sight import LIKENESSES, SPECTRUM_BITS, SPECTRUM_LIMIT, Likeness, Sight, Subject
 from segcodec.codec.format.state import Block, FrameState, Mode, Transform, is_bi, plane_size
 from segcodec.codec.recon.inter.compensate import Area, Taps, compensate, fetch, set_area
 from segcodec.codec.recon.inter.correction import Surround, gather_surround
 from segcodec.codec.recon.intra import block_samples
 from segcodec.codec.recon.residual import BASES, half_step, secondary_span
-from segcodec.codec.recon.spectra import coefficient_count, mix_lowest, primary_spectrum
+from segcodec.codec.recon.spectra import mix_lowest, primary_spectrum
 from segcodec.kernels.interpolate import average_blocks
 from segcodec.kernels.likeness import remove_mean, shrink, take_gradients
 from segcodec.kernels.native.functions import inline, unit

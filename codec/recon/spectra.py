@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from segcodec.codec.format.scan import group_positions, in_scan_order
+from segcodec.codec.format.scan import coefficient_count, group_positions, in_scan_order
 from segcodec.codec.format.state import SECONDARY_SPAN, Block, FrameState, Transform, plane_size
 from segcodec.codec.recon.residual import BASES, secondary_position, secondary_set, secondary_span
 from segcodec.kernels.native.functions import inline, unit
@@ -10,16 +10,10 @@ from segcodec.kernels.native.memory import I16
 from segcodec.kernels.transform import (
     COEFFICIENT_AREA,
     COEFFICIENT_STRIDE,
-    MAX_FREQUENCIES,
     forward_transform,
     multiply_vector,
 )
 from segcodec.kernels.vector import load_rows, scratch, store
-
-
-@inline
-def coefficient_count(width: int, height: int) -> int:
-    return min(width, MAX_FREQUENCIES) * min(height, MAX_FREQUENCIES)
 
 
 @unit

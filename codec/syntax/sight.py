@@ -6,7 +6,7 @@ be a multiple of one of them. The levels coded so far say which, and so foretell
 
 import numpy as np
 
-from segcodec.codec.format.scan import group_positions, position_xy
+from segcodec.codec.format.scan import coefficient_count, group_positions, position_xy
 from segcodec.codec.format.sight import LIKENESSES, SPECTRUM_BITS, Likeness, Sight
 from segcodec.codec.format.state import Block, FrameState
 from segcodec.codec.syntax.coder import Coder, code_bin
@@ -84,7 +84,7 @@ def hint_pictures(coder: Coder, frame: FrameState, sight: Sight) -> None:
             sight.leans[likeness][axis] = 20 * sums[1 + axis] // sums[0] - 10 if sums[0] else 0
         for axis in range(2 if sums[0] and Likeness.RIVAL <= likeness <= Likeness.DOWN else 0):
             lean, slot = (
-                clip(20 * sums[1 + axis] // sums[0] - 6, 0, 8),
+                clip(sight.leans[likeness][axis] + 4, 0, 8),
                 6 * sight.subject + 2 * (likeness - 1) + axis,
             )
             count = note_hint(model, count, Hint.SEEN_LEAN + 9 * slot + lean)
@@ -95,7 +95,7 @@ def hint_pictures(coder: Coder, frame: FrameState, sight: Sight) -> None:
 def hint_spectra(coder: Coder, sight: Sight) -> None:
     """How many notable coefficients each likeness has, and how far those of the first two reach."""
     model, groups, first = coder.model, group_positions(sight.width, sight.height), coder.model.hint_count
-    count, length = first, min(sight.width, MAX_FREQUENCIES) * min(sight.height, MAX_FREQUENCIES)
+    count, length = first, coefficient_count(sight.width, sight.height)
     for likeness in range(LIKENESSES):
         notable = across = down = 0
         for group in range(length >> 4 if sight.present >> likeness & 1 else 0):

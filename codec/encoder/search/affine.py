@@ -7,7 +7,7 @@ from segcodec.codec.encoder.search.inter import try_inter
 from segcodec.codec.encoder.search.rates import difference_bits
 from segcodec.codec.encoder.search.trellis import NEVER
 from segcodec.codec.encoder.search.workspace import Search, estimated_cost, source_of
-from segcodec.codec.format.modes import PRECISION_SHIFTS
+from segcodec.codec.format.modes import PRECISION_SHIFTS, PRECISIONS
 from segcodec.codec.format.state import Block, Mode, is_bi, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.compensate import combine
@@ -211,7 +211,7 @@ def try_affine(search: Search, blank: Block, start: Block, rounds: int) -> None:
         block.variant = 1
         lowest = _refine(search, fit, best, lowest, rounds)
     if rounds and lowest < search.leaf.best_estimate * (1 + margin) / 2 and uses(search.frame, Tool.AMVR):
-        for precision in range(1, min(search.effort.precisions, 3)):
+        for precision in range(1, PRECISIONS - 1):
             _aim_at(fit, best)
             block.variant, block.precision = best.variant, precision
             lowest = _refine(search, fit, best, lowest, 1)

@@ -12,7 +12,6 @@ from segcodec.kernels.vector import scratch
 _REPEATED = 0.125  # of the samples, in a drawing
 _CONTRAST = 40.0  # in bits: what the gap between a drawing's extremes would cost as one sample's error
 _LEAST_GAP = 128  # and that gap itself, in 10-bit samples
-_THOROUGH = 2  # the effort from which sharp footage is searched too
 _CELLS = 3  # along each side, for probes
 
 
@@ -39,7 +38,7 @@ def find_copies(matches: Matches, search: Search, block: Block) -> None:
     """Compares source with source. It leaves no matches for a block that looks like footage."""
     (source, stride), area = source_of(search, block, 0), scratch(Area, 1)
     start_matching(matches)
-    least = 0.0 if search.effort.intra_effort >= _THOROUGH else _REPEATED * block.width * block.height
+    least = 0.0 if search.effort.copies_footage else _REPEATED * block.width * block.height
     if repeated_samples(source, stride, block.width, block.height) < least:
         return
     gap = _probe_extremes(matches, source, stride, block.width, block.height)

@@ -4,7 +4,7 @@ import numpy as np
 
 from segcodec.codec.encoder.search.trellis import NEVER, Quantiser, group_costs, quantise
 from segcodec.codec.encoder.search.workspace import Search, Trial, source_of
-from segcodec.codec.format.scan import odd_quantiser_mask
+from segcodec.codec.format.scan import coefficient_count, odd_quantiser_mask
 from segcodec.codec.format.state import (
     SECONDARY_KERNELS,
     Block,
@@ -15,7 +15,7 @@ from segcodec.codec.format.state import (
 from segcodec.codec.recon.residual import (
     half_step,
 )
-from segcodec.codec.recon.spectra import coefficient_count, mix_lowest, primary_spectrum
+from segcodec.codec.recon.spectra import mix_lowest, primary_spectrum
 from segcodec.codec.syntax.block import coded_context
 from segcodec.codec.syntax.residual import allowed_transforms, code_transform
 from segcodec.kernels.native.functions import inline, unit

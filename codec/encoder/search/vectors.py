@@ -14,7 +14,7 @@ from segcodec.codec.encoder.search.workspace import (
     empty_shortlist,
     source_of,
 )
-from segcodec.codec.format.modes import PRECISION_SHIFTS
+from segcodec.codec.format.modes import PRECISION_SHIFTS, PRECISIONS
 from segcodec.codec.format.state import MAX_REFERENCES, MAX_VECTOR, Block, Mode, Motion, is_bi, uses
 from segcodec.codec.format.tools import Tool
 from segcodec.codec.recon.inter.candidates import clear_motion, scale_vector, set_vector, vector_predictors
@@ -241,7 +241,7 @@ def _search_pair(search: Search, block: Block, singles: Block) -> None:
 def _list_precisions(search: Search, shortlist: Shortlist, block: Block) -> None:
     coarser, best, lowest = local(Block), local(Block), block_estimate(search, block)
     best[0] = block
-    for precision in range(1, search.effort.precisions if uses(search.frame, Tool.AMVR) else 0):
+    for precision in range(1, PRECISIONS if uses(search.frame, Tool.AMVR) else 0):
         coarser[0] = block
         coarser.precision = precision
         cost = vector_cost(search, coarser)
